@@ -1,0 +1,1 @@
+"""What the controller and the engine say to each other. Standard library only."""
