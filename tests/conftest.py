@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path, monkeypatch):
+    """Each test has a store of its own. The cache is shared, as its contents are slow to make."""
+    monkeypatch.setenv("ORCHESTRATE_HOME", str(tmp_path / "home"))
