@@ -1,0 +1,112 @@
+"""Finds the compiler on this machine that makes programs and modules for a device."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.errors import UnavailableError
+from orchestrator.spec.target import Platform
+from orchestrator.toolchains.ndk import find_ndk_compiler
+from orchestrator.toolchains.programs import run_program
+
+_CROSS_PREFIXES = {
+    "aarch64": "aarch64-linux-gnu",
+    "armv7": "arm-linux-gnueabihf",
+    "x86_64": "x86_64-linux-gnu",
+}
+# How compilers spell each architecture at the start of their triple.
+_MACHINES = {"aarch64": r"aarch64|arm64", "armv7": r"arm(?!64)", "x86_64": r"x86_64|amd64"}
+_CXX_NAMES = {"clang": "clang++", "gcc": "g++", "cc": "c++"}
+# Kernels call libm. It is named before their objects, so the linker must be told to keep it.
+_KEEP_LIBM = ("-Wl,--push-state,--no-as-needed", "-lm", "-Wl,--pop-state")
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+    platform: Platform
+
+    @property
+    def link_command(self) -> tuple[str, ...]:
+        """Followed by `-o MODULE OBJECT...`, it makes a module that the device can load."""
+        if self.platform.os == "darwin":
+            return (*self.command, "-shared", "-fPIC", "-undefined", "dynamic_lookup")
+        return (*self.command, "-shared", "-fPIC", *self.android_flags, *_KEEP_LIBM)
+
+    @property
+    def android_flags(self) -> tuple[str, ...]:
+        """For the linker. Phones lack the NDK's C++ library, and newer ones have 16 KiB pages."""
+        if self.platform.os != "android":
+            return ()
+        return ("-static-libstdc++", "-Wl,-z,max-page-size=16384")
+
+
+def find_compiler(
+    platform: Platform, *, ndk: bool, configured: str | None = None, cxx: bool = False
+) -> Compiler:
+    """`configured` is the job's choice: a program's name or path, or with `ndk` an NDK's folder."""
+    if ndk:
+        program = find_ndk_compiler(platform, configured, cxx=cxx)
+    elif configured:
+        program = _configured(configured)
+    else:
+        return Compiler((str(_installed(platform, cxx)),), platform)
+    if cxx:
+        program = _cxx_beside(program)
+    _check_architecture(program, platform)
+    return Compiler((str(program),), platform)
+
+
+def _configured(name: str) -> Path:
+    if found := shutil.which(name):
+        return Path(found).absolute()
+    raise UnavailableError(
+        f"tuning.compiler is {name}, which is not a program",
+        "Give a compiler's name or path. An NDK's folder needs `builder: ndk`.",
+    )
+
+
+def _installed(platform: Platform, cxx: bool) -> Path:
+    host = Platform.host()
+    driver = "g++" if cxx else "gcc"
+    if (platform.arch, platform.os) == (host.arch, host.os):
+        names = ["c++", "g++", "clang++"] if cxx else ["cc", "gcc", "clang"]
+        package = driver
+    elif platform.os == "linux" and platform.arch in _CROSS_PREFIXES:
+        prefix = _CROSS_PREFIXES[platform.arch]
+        names = [f"{prefix}-{driver}"]
+        # Unlike gcc's package, this one brings the target's C library with it.
+        package = f"g++-{prefix.replace('_', '-')}"
+    else:
+        raise UnavailableError(
+            f"no compiler for {platform} is known",
+            "Use `builder: ndk`." if platform.os == "android" else "Name one as tuning.compiler.",
+        )
+    for name in names:
+        if found := shutil.which(name):
+            return Path(found).absolute()
+    raise UnavailableError(
+        f"no {'C++' if cxx else 'C'} compiler for {platform} was found ({', '.join(names)})",
+        f"Run `sudo apt install {package}`, or name one as tuning.compiler in the job.",
+    )
+
+
+def _cxx_beside(program: Path) -> Path:
+    """The C++ driver that goes with a C one: x-g++-12 for x-gcc-12. Any other is taken as C++."""
+    name = re.sub(r"\b(clang|gcc|cc)(?=(-[\d.]+)?$)", lambda c: _CXX_NAMES[c[1]], program.name)
+    if not program.with_name(name).exists():
+        raise UnavailableError(
+            f"building TVM's runtime needs C++, but there is no {name} beside {program}",
+            "Install it, or name a C++ compiler as tuning.compiler in the job.",
+        )
+    return program.with_name(name)
+
+
+def _check_architecture(program: Path, platform: Platform) -> None:
+    remedy = f"Name a compiler for {platform}."
+    machine = run_program(
+        [program, "-dumpmachine"], doing=f"running {program}", remedy=remedy, timeout=60
+    ).strip()
+    if platform.arch in _MACHINES and not re.match(_MACHINES[platform.arch], machine):
+        raise UnavailableError(f"{program} compiles for {machine}, not for {platform}", remedy)

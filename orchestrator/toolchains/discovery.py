@@ -1,0 +1,97 @@
+"""Finds the interpreter that holds each generation of TVM."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from orchestrator.errors import UnavailableError
+from orchestrator.paths import cache_dir
+from orchestrator.spec.inventory import Inventory, ToolchainName
+from orchestrator.toolchains.cache import digest_of
+from orchestrator.toolchains.interpreter import inspect_interpreter
+
+Origin = Literal["built-in", "inventory", "managed"]
+
+RELAY_REQUIREMENTS = Path(__file__).with_name("relay-requirements.txt")
+INSTALL_RELAY = "orchestrate toolchain install relay"
+
+_TUNER_MODULE = {"relax": "tvm.s_tir.meta_schedule", "relay": "tvm.auto_scheduler"}
+_TVM_MODULES = {"relax": ("tvm_ffi", "tvm.relax"), "relay": ("tvm.relay",)}
+_TVM_RELEASE = {"relax": "0.27", "relay": "0.19"}
+_PACKAGES = ("xgboost", "onnx", "tornado", "cloudpickle", "psutil")
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: ToolchainName
+    python: Path
+    tvm_version: str
+    origin: Origin
+    tvm_folder: Path
+    """The `tvm` package."""
+    ffi_version: str | None = None
+    ffi_folder: Path | None = None
+    """The `tvm_ffi` package, which only relax has."""
+
+
+def find_toolchain(name: ToolchainName, inventory: Inventory) -> Toolchain:
+    if name in inventory.toolchains:
+        python = inventory.toolchains[name].python
+        remedy = f"Set toolchains.{name}.python to a Python with TVM {_TVM_RELEASE[name]}."
+        return _examine(name, python, "inventory", remedy)
+    if name == "relax":
+        remedy = "Install tvm-orchestrator again, in a virtual environment."
+        return _examine(name, Path(sys.executable), "built-in", remedy)
+    return managed_relay()
+
+
+def managed_relay_python() -> Path:
+    """Other pins get another folder, so an upgrade never meets a stale environment."""
+    folder = cache_dir() / "toolchains" / f"relay-{digest_of([RELAY_REQUIREMENTS])}"
+    return folder / "bin" / "python"
+
+
+def managed_relay() -> Toolchain:
+    python = managed_relay_python()
+    if not python.exists():
+        raise UnavailableError(
+            "the relay toolchain (TVM 0.19, for auto_scheduler) is not installed",
+            f"Run `{INSTALL_RELAY}` for a third party's build of it, "
+            "or name your own as toolchains.relay.python in the inventory.",
+        )
+    remedy = f"Delete {python.parents[1]} and run `{INSTALL_RELAY}`."
+    return _examine("relay", python, "managed", remedy)
+
+
+def _examine(name: ToolchainName, python: Path, origin: Origin, remedy: str) -> Toolchain:
+    parts = (*_TVM_MODULES[name], _TUNER_MODULE[name])
+    found = inspect_interpreter(python, ("tvm", *parts, *_PACKAGES), remedy)
+    if "tvm" not in found.modules:
+        raise UnavailableError(
+            f"{python} has no TVM",
+            f"{remedy} It is started with -I, which ignores PYTHONPATH and `pip install --user`: "
+            "name a source build's python folder in a .pth file in its site-packages.",
+        )
+    version = found.versions["tvm"]
+    if absent := [part for part in parts if part not in found.modules]:
+        raise UnavailableError(
+            f"{python} has TVM {version}, which lacks {' and '.join(absent)}", remedy
+        )
+    if absent := [package for package in _PACKAGES if package not in found.modules]:
+        pins = {"onnx": "onnx==1.18.0"} if name == "relay" else {}
+        wanted = " ".join(pins.get(package, package) for package in absent)
+        raise UnavailableError(
+            f"{python} has TVM {version} but lacks {', '.join(absent)}",
+            f"Run `{python} -m pip install {wanted}`.",
+        )
+    ffi = found.modules.get("tvm_ffi")
+    return Toolchain(
+        name=name,
+        python=python,
+        tvm_version=version,
+        origin=origin,
+        tvm_folder=found.modules["tvm"].parent,
+        ffi_version=found.versions.get("tvm_ffi"),
+        ffi_folder=ffi.parent if ffi else None,
+    )

@@ -1,0 +1,81 @@
+"""Asks an interpreter which TVM it has. Importing TVM takes seconds, so the answer is kept."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrator.errors import UnavailableError
+from orchestrator.paths import cache_dir
+from orchestrator.toolchains.cache import digest_of
+from orchestrator.toolchains.programs import run_program
+
+_MARK = "interpreter:"
+_QUESTION = f"""
+import importlib.util, json, os, sys
+
+def origin(name):
+    try:
+        spec = importlib.util.find_spec(name)
+    except ModuleNotFoundError:
+        return None
+    return spec and spec.origin
+
+answer = dict(modules={{}}, versions={{}}, search_path=[p for p in sys.path if os.path.isdir(p)])
+for name in sys.argv[1:]:
+    if origin(name):
+        answer["modules"][name] = origin(name)
+        if name in ("tvm", "tvm_ffi"):
+            answer["versions"][name] = importlib.import_module(name).__version__
+print("\\n{_MARK}" + json.dumps(answer))
+"""
+
+
+class Interpreter(BaseModel, frozen=True):
+    modules: dict[str, Path]
+    """The file of each module that was asked for and found."""
+    versions: dict[str, str]
+    search_path: list[Path]
+
+    def modification_times(self) -> list[int]:
+        """These change when a package is installed, upgraded or removed."""
+        paths = [*self.search_path, *self.modules.values()]
+        return [path.stat().st_mtime_ns for path in paths]
+
+
+class _Remembered(BaseModel, frozen=True):
+    interpreter: Interpreter
+    modification_times: list[int]
+
+
+def inspect_interpreter(python: Path, modules: Collection[str], remedy: str) -> Interpreter:
+    """What `python` finds when it is started isolated, as the engine is."""
+    command = [str(python), "-I", "-c", _QUESTION, *modules]
+    memo = cache_dir() / "interpreters" / f"{digest_of(command)}.json"
+    with contextlib.suppress(OSError, ValidationError):
+        known = _Remembered.model_validate_json(memo.read_bytes())
+        if python.exists() and known.interpreter.modification_times() == known.modification_times:
+            return known.interpreter
+
+    output = run_program(command, doing=f"importing TVM in {python}", remedy=remedy, timeout=180)
+    if _MARK not in output:
+        raise UnavailableError(f"{python} is not a Python interpreter", remedy)
+    interpreter = Interpreter(**json.loads(output.rpartition(_MARK)[2].splitlines()[0]))
+    # A module that is missing today may be there tomorrow, without any of these files changing.
+    if interpreter.modules.keys() == set(modules):
+        with contextlib.suppress(OSError):
+            _remember(interpreter, memo)
+    return interpreter
+
+
+def _remember(interpreter: Interpreter, memo: Path) -> None:
+    known = _Remembered(
+        interpreter=interpreter, modification_times=interpreter.modification_times()
+    )
+    memo.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=memo.parent, delete=False) as draft:
+        draft.write(known.model_dump_json())
+    Path(draft.name).replace(memo)
