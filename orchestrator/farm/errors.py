@@ -1,0 +1,33 @@
+"""What goes wrong with a device, and at which step."""
+
+from orchestrator.errors import UnavailableError
+
+
+class StepError(UnavailableError):
+    """One step failed. Raised by code that does not know which device it works for."""
+
+    def __init__(self, step: str, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.step = step
+
+
+class DeviceError(UnavailableError):
+    """A device cannot be used. `detail` is the cause without the device and the step."""
+
+    def __init__(self, device: str, step: str, detail: str, remedy: str = "") -> None:
+        super().__init__(f"{device}: {step}: {detail}", remedy)
+        self.device = device
+        self.step = step
+        self.detail = detail
+
+
+def blame(device: str, error: UnavailableError | OSError) -> DeviceError:
+    """The same failure, with the device's name on it."""
+    if isinstance(error, DeviceError):
+        return error
+    if isinstance(error, StepError):
+        return DeviceError(device, error.step, error.cause, error.remedy)
+    if isinstance(error, UnavailableError):
+        return DeviceError(device, "runtime", error.cause, error.remedy)
+    cause = f"the link failed: {error.strerror or error}"
+    return DeviceError(device, "connection", cause, "Check the device's power and network.")

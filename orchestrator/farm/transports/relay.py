@@ -1,0 +1,121 @@
+"""TCP plumbing: connecting with a deadline, and copying between streams."""
+
+import queue
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from orchestrator.farm.transports.base import LOOPBACK, Dial, Stream
+
+CONNECT_SECONDS = 5.0
+_CHUNK_BYTES = 1 << 16
+
+
+class Relay:
+    """A loopback port whose connections go wherever `dial` leads at the time.
+
+    It outlives connections to devices, which keeps the engine's addresses valid.
+    """
+
+    def __init__(self, dial: Dial | None = None) -> None:
+        self.dial = dial
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self.port: int = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, name="relay", daemon=True).start()
+
+    def close(self) -> None:
+        self.dial = None
+        hang_up(self._listener)
+
+    def _accept(self) -> None:
+        while self._listener.fileno() >= 0:
+            with suppress(OSError):
+                client, _ = self._listener.accept()
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                if dial := self.dial:
+                    splice(client, dial)
+                else:
+                    client.close()
+
+
+def splice(near: Stream, dial: Dial) -> None:
+    """In the background, join a stream to a new connection until either of them ends."""
+
+    def join() -> None:
+        try:
+            far = dial()
+        except OSError:
+            hang_up(near)
+            return
+        threading.Thread(target=_copy, args=(far, near), name="splice", daemon=True).start()
+        _copy(near, far)
+
+    threading.Thread(target=join, name="splice", daemon=True).start()
+
+
+def _copy(source: Stream, sink: Stream) -> None:
+    with suppress(OSError, EOFError):
+        while data := source.recv(_CHUNK_BYTES):
+            sink.sendall(data)
+    hang_up(sink)
+    hang_up(source)
+
+
+def hang_up(stream: Stream) -> None:
+    """Close a stream, and wake any thread that waits on it."""
+    # An SSH channel raises EOFError when its connection is gone.
+    with suppress(OSError, EOFError):
+        stream.shutdown(socket.SHUT_RDWR)
+    with suppress(OSError, EOFError):
+        stream.close()
+
+
+def dial_tcp(host: str, port: int) -> socket.socket:
+    """Connect within CONNECT_SECONDS, name look-up included (which raises socket.gaierror)."""
+    deadline = time.monotonic() + CONNECT_SECONDS
+    addresses = _look_up(host, port)
+    failure: OSError = TimeoutError("timed out")
+    for tried, (family, kind, protocol, _, address) in enumerate(addresses):
+        share = (deadline - time.monotonic()) / (len(addresses) - tried)
+        try:
+            return _connect(socket.socket(family, kind, protocol), address, max(share, 0.1))
+        except OSError as error:
+            failure = error
+    raise failure
+
+
+def _connect(connection: socket.socket, address: tuple[Any, ...], seconds: float) -> socket.socket:
+    try:
+        connection.settimeout(seconds)
+        connection.connect(address)
+        connection.settimeout(None)
+        # RPC is many small messages, each of which would wait 40 ms for a delayed ACK.
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def _look_up(host: str, port: int) -> list[Any]:
+    """getaddrinfo has no timeout, so it runs in a thread that can be left behind."""
+    answers: queue.SimpleQueue[list[Any] | OSError] = queue.SimpleQueue()
+
+    def ask() -> None:
+        try:
+            answers.put(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        except OSError as error:
+            answers.put(error)
+        except UnicodeError:
+            answers.put(socket.gaierror(socket.EAI_NONAME, "not a valid host name"))
+
+    threading.Thread(target=ask, name="look-up", daemon=True).start()
+    try:
+        answer = answers.get(timeout=CONNECT_SECONDS)
+    except queue.Empty:
+        raise socket.gaierror(socket.EAI_AGAIN, "the name server did not answer") from None
+    if isinstance(answer, OSError):
+        raise answer
+    return answer
