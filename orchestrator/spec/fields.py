@@ -1,0 +1,124 @@
+"""Kinds of value that inventories and jobs share. In a file, every scalar arrives as text."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+)
+
+from orchestrator.spec.durations import format_duration, is_bare_number, parse_duration
+from orchestrator.spec.refusal import Refusal, quoted
+from orchestrator.spec.target import Target
+
+# An editor takes `0123` for a number and `no` for a boolean, and should not complain about them.
+ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+
+
+def matching(pattern: str, what: str, remedy: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise Refusal(f"{quoted(text)} is not {what}", remedy)
+        return text
+
+    return AfterValidator(check)
+
+
+def _one_line(text: str) -> str:
+    text = text.strip()
+    if not text:
+        raise Refusal("the value is empty", "Fill it in, or remove the key.")
+    if len(text) > 4096 or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", text):
+        raise Refusal(f"{quoted(text)} is not a line of text", "Write one, up to 4096 characters.")
+    return text
+
+
+def absolute_path(written: object, info: ValidationInfo) -> Path:
+    if not isinstance(written, str | Path):
+        raise Refusal("a path is needed here", "Write a single path, relative to this file.")
+    try:
+        path = Path(_one_line(str(written))).expanduser()
+    except RuntimeError:
+        cause = f"{quoted(written)} starts with the home of an unknown user"
+        raise Refusal(cause, "Write ~/ for your own home.") from None
+    if any(len(os.fsencode(part)) > 255 for part in path.parts):
+        raise Refusal(f"{quoted(written)} is too long for a file's name", "Check the path.")
+    folder = info.context.folder if info.context else Path.cwd()
+    # Links are not followed: a virtual environment's python is one, and only works as such.
+    return Path(os.path.normpath(folder / path))
+
+
+def program_or_path(text: str, info: ValidationInfo) -> str:
+    """A bare name is left to PATH."""
+    return str(absolute_path(text, info)) if "/" in text or text.startswith("~") else text
+
+
+def _target(written: object) -> Target:
+    if isinstance(written, Target):
+        return written
+    if not isinstance(written, str | Mapping):
+        raise Refusal("a target is a string or a mapping", "Write it like: llvm -mcpu=core-avx2")
+    return Target.parse(written)
+
+
+def _duration(written: object) -> object:
+    return parse_duration(written) if isinstance(written, str) else written
+
+
+def _seconds(written: object) -> object:
+    return written if isinstance(written, str) and is_bare_number(written) else _duration(written)
+
+
+def _ungrouped(written: object) -> object:
+    """Pydantic reads 1.000 as 1, but to half of the world it is a thousand."""
+    if not isinstance(written, str):
+        return written
+    if re.fullmatch(r"[1-9][0-9]{0,2}([.,'\s][0-9]{3})+", written):
+        digits = re.sub(r"\D", "", written)
+        raise Refusal(
+            f"{quoted(written)} has a separator in it", f"Write {digits}, if you mean that."
+        )
+    return written
+
+
+WHOLE = BeforeValidator(_ungrouped)
+
+Text = Annotated[str, AfterValidator(_one_line), ANY_SCALAR]
+# Names go into file names, and keys into TVM's handshake, which splits at ':' and ' '.
+Name = Annotated[
+    Text,
+    matching(
+        r"\w[\w.+-]{0,63}",
+        "a usable name",
+        "Use up to 64 letters, digits and the signs _ . + -, starting with a letter or a digit.",
+    ),
+]
+Port = Annotated[int, Field(ge=1, le=65535), WHOLE]
+LocalPath = Annotated[Path, BeforeValidator(absolute_path), WithJsonSchema({"type": "string"})]
+TargetField = Annotated[
+    Target,
+    PlainValidator(_target),
+    PlainSerializer(str, when_used="json"),
+    WithJsonSchema({"type": ["string", "object"], "required": ["kind"]}),
+]
+
+_AS_DURATION = PlainSerializer(format_duration, when_used="json")
+Duration = Annotated[
+    float, Field(gt=0), BeforeValidator(_duration), _AS_DURATION, WithJsonSchema({"type": "string"})
+]
+Seconds = Annotated[
+    float,
+    Field(ge=0, le=86400),
+    BeforeValidator(_seconds),
+    _AS_DURATION,
+    WithJsonSchema({"type": ["string", "number"]}),
+]

@@ -1,0 +1,107 @@
+"""The inventory: the devices there are, and how to reach them."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+
+from orchestrator.spec.devices import (
+    AdbDevice,
+    Device,
+    LocalDevice,
+    SshDevice,
+    ToolchainName,
+    TrackerDevice,
+)
+from orchestrator.spec.fields import LocalPath, Port, Text
+from orchestrator.spec.login import Host, SshLogin, SshOptions
+from orchestrator.spec.refusal import Refusal
+from orchestrator.spec.section import Section
+
+__all__ = [
+    "AdbDevice",
+    "Device",
+    "Inventory",
+    "LocalDevice",
+    "SshDevice",
+    "SshLogin",
+    "ToolchainName",
+    "ToolchainSpec",
+    "TrackerDevice",
+    "TrackerSpec",
+]
+
+
+def _address(written: object) -> object:
+    if isinstance(written, tuple):
+        return written
+    match = re.fullmatch(r"(?:(\w[\w.-]*)|\[([\w:.%]+)\]):([0-9]{1,5})", str(written).strip())
+    if not match:
+        raise Refusal("this is not HOST:PORT", "Write it like lab-gateway:9190.")
+    return match[1] or match[2], match[3]
+
+
+def _spell_address(address: tuple[str, int]) -> str:
+    host, port = address
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+Address = Annotated[
+    tuple[str, Port],
+    BeforeValidator(_address, json_schema_input_type=str),
+    PlainSerializer(_spell_address, when_used="json"),
+]
+
+
+class TrackerSpec(SshOptions):
+    """Where TVM's tracker runs. By default it is started on this machine."""
+
+    host: Host | None = None
+    """Start the tracker on this machine, over SSH."""
+    python: Text | None = None
+    """An interpreter on the tracker's machine that has TVM."""
+    rpc_port: Port | None = None
+    """The port that the tracker listens on."""
+    address: Address | None = None
+    """HOST:PORT of a tracker that is already running, to be used as it is."""
+
+    @property
+    def login(self) -> SshLogin | None:
+        return self._login_to(self.host) if self.host else None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        for key in [key for key, value in self if value is not None and key != "address"]:
+            if self.address:
+                cause = f"`{key}` is for a tracker to start, but `address` names a running one"
+                raise Refusal(cause, "Keep one of the two.", at=(key,))
+            if key in SshOptions.model_fields and not self.host:
+                remedy = "Add `host`. The port that the tracker listens on is `rpc_port`."
+                raise Refusal("this is for logging in, but there is no host", remedy, at=(key,))
+        return self
+
+
+class ToolchainSpec(Section):
+    python: LocalPath
+    """An interpreter on this machine that has this generation of TVM."""
+
+
+class Inventory(Section):
+    """The devices that jobs can be tuned on."""
+
+    tracker: TrackerSpec = TrackerSpec()
+    toolchains: dict[ToolchainName, ToolchainSpec] = {}
+    """Your own builds of TVM."""
+    devices: tuple[Annotated[Device, Field(discriminator="transport")], ...] = ()
+    """One entry for each device."""
+
+    @property
+    def pool_keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(device.key for device in self.devices))
+
+    def pool(self, key: str) -> tuple[Device, ...]:
+        """The devices with this key. An existing tracker may have keys that are not listed."""
+        listed = tuple(device for device in self.devices if device.key == key)
+        if not listed and self.tracker.address:
+            return (TrackerDevice(name=key, key=key),)
+        return listed

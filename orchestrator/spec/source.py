@@ -1,0 +1,35 @@
+"""Where each value of a file was written, so that an error can name its line."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.errors import InputError
+from orchestrator.spec.refusal import Keys
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    lines: dict[Keys, int] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths in the file start from."""
+        return self.path.parent.resolve()
+
+    def nearest(self, keys: Keys) -> Keys:
+        """As much of the way as the file has."""
+        found: Keys = ()
+        for key in keys:
+            if (*found, key) in self.lines:
+                found = (*found, key)
+        return found
+
+    def line(self, keys: Keys) -> int:
+        return self.lines.get(self.nearest(keys), 1)
+
+    def error_at(self, keys: Keys, cause: str, remedy: str = "") -> InputError:
+        return self.error_on(self.line(keys), cause, remedy)
+
+    def error_on(self, line: int, cause: str, remedy: str = "") -> InputError:
+        return InputError(f"{self.path}:{line}: {cause}", remedy)
