@@ -1,8 +1,11 @@
 """Finds the compiler on this machine that makes programs and modules for a device."""
 
+import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator.errors import UnavailableError
@@ -40,6 +43,12 @@ class Compiler:
         if self.platform.os != "android":
             return ()
         return ("-static-libstdc++", "-Wl,-z,max-page-size=16384")
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for compilers that make the same code, whatever script or link they are run by."""
+        questions = [["-print-search-dirs"], ["-dM", "-E", "-x", "c", os.devnull]]
+        return "".join(_ask(self.command, question, self.platform) for question in questions)
 
 
 def find_compiler(
@@ -104,9 +113,18 @@ def _cxx_beside(program: Path) -> Path:
 
 
 def _check_architecture(program: Path, platform: Platform) -> None:
-    remedy = f"Name a compiler for {platform}."
-    machine = run_program(
-        [program, "-dumpmachine"], doing=f"running {program}", remedy=remedy, timeout=60
-    ).strip()
+    machine = _ask([str(program)], ["-dumpmachine"], platform).strip()
     if platform.arch in _MACHINES and not re.match(_MACHINES[platform.arch], machine):
-        raise UnavailableError(f"{program} compiles for {machine}, not for {platform}", remedy)
+        raise UnavailableError(
+            f"{program} compiles for {machine}, not for {platform}",
+            f"Name a compiler for {platform}.",
+        )
+
+
+def _ask(command: Sequence[str], question: Sequence[str], platform: Platform) -> str:
+    return run_program(
+        [*command, *question],
+        doing=f"running {command[0]}",
+        remedy=f"Name a working compiler for {platform}.",
+        timeout=60,
+    )

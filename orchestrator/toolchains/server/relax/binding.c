@@ -1,0 +1,110 @@
+// The binding to TVM 0.27, through the C interface of tvm-ffi.
+
+#include "../binding.h"
+
+#include <string.h>
+#include <tvm/ffi/c_api.h>
+
+#include "../files.h"
+#include "../log.h"
+
+static TVMFFIByteArray bytes_of(const char *text) {
+  return (TVMFFIByteArray){.data = text, .size = strlen(text)};
+}
+
+static TVMFFIAny integer(int value) {
+  return (TVMFFIAny){.type_index = kTVMFFIInt, .v_int64 = value};
+}
+
+static TVMFFIAny string(const char *text) {
+  return (TVMFFIAny){.type_index = kTVMFFIRawStr, .v_c_str = text};
+}
+
+// In tvm-ffi, an object's contents follow its header.
+static const void *contents_of(const void *object) {
+  return (const char *)object + sizeof(TVMFFIObject);
+}
+
+static int fail(const char *message) {
+  TVMFFIErrorSetRaisedFromCStr("RuntimeError", message);
+  return -1;
+}
+
+static int call(const char *name, TVMFFIAny *args, int count, TVMFFIAny *result) {
+  TVMFFIByteArray key = bytes_of(name);
+  TVMFFIObjectHandle function;
+  if (TVMFFIFunctionGetGlobal(&key, &function) != 0) return -1;
+  if (!function) return fail("this TVM runtime was built without RPC or without modules");
+  int status = TVMFFIFunctionCall(function, args, count, result);
+  TVMFFIObjectDecRef(function);
+  return status;
+}
+
+static bool read_name(const TVMFFIAny *args, int count, TVMFFIByteArray *name) {
+  if (count != 1) return false;
+  switch (args->type_index) {
+    case kTVMFFIRawStr:
+      *name = bytes_of(args->v_c_str);
+      return true;
+    case kTVMFFISmallStr:
+      *name = (TVMFFIByteArray){.data = args->v_bytes, .size = args->small_str_len};
+      return true;
+    case kTVMFFIStr:
+      *name = *(const TVMFFIByteArray *)contents_of(args->v_obj);
+      return true;
+    default:
+      return false;
+  }
+}
+
+static int workpath(void *folder, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
+  TVMFFIByteArray name;
+  if (!read_name(args, count, &name)) return fail("expected a file's name");
+  char path[PATH_MAX];
+  const char *error = file_path(folder, name.data, name.size, path);
+  if (error) return fail(error);
+  TVMFFIByteArray answer = bytes_of(path);
+  return TVMFFIStringFromByteArray(&answer, result);
+}
+
+static int load_module(void *folder, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
+  TVMFFIByteArray name;
+  if (!read_name(args, count, &name)) return fail("expected a file's name");
+  char path[PATH_MAX];
+  const char *error = module_path(folder, name.data, name.size, path);
+  if (error) return fail(error);
+  TVMFFIAny argument = string(path), nothing = {0};
+  if (call("ffi.ModuleLoadFromFile", &argument, 1, result) != 0) return -1;
+  // As TVM's own server does: objects that the module's code made may outlive the client's handle.
+  return call("ffi.ModuleGlobalsAdd", result, 1, &nothing);
+}
+
+static bool define(const char *name, TVMFFISafeCallType body, const char *folder) {
+  TVMFFIByteArray key = bytes_of(name);
+  TVMFFIObjectHandle function;
+  return TVMFFIFunctionCreate((void *)folder, body, NULL, &function) == 0 &&
+         TVMFFIFunctionSetGlobal(&key, function, true) == 0;
+}
+
+static void log_error(void) {
+  TVMFFIObjectHandle error = NULL;
+  TVMFFIErrorMoveFromRaised(&error);
+  if (!error) return;
+  const TVMFFIErrorCell *cell = contents_of(error);
+  log_line("%.*s", (int)cell->message.size, cell->message.data);
+  TVMFFIObjectDecRef(error);
+}
+
+bool binding_serve(int client, const char *folder) {
+  TVMFFIAny socket = integer(client), nothing = {0};
+  bool served = define("tvm.rpc.server.workpath", workpath, folder) &&
+                define("tvm.rpc.server.load_module", load_module, folder) &&
+                call("rpc.ServerLoop", &socket, 1, &nothing) == 0;
+  if (!served) log_error();
+  return served;
+}
+
+void binding_send_error(int client, const char *message) {
+  TVMFFIAny args[] = {integer(client), string(message)}, nothing = {0};
+  if (call("rpc.ReturnException", args, 2, &nothing) != 0) log_error();
+}

@@ -1,0 +1,46 @@
+"""Compiles our RPC server, whose C sources are in server/, against one toolchain's runtime."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.spec.inventory import ToolchainName
+from orchestrator.toolchains.compilers import Compiler
+from orchestrator.toolchains.programs import run_program
+
+SERVER_NAME = "tvm_rpc"
+SOURCES = Path(__file__).with_name("server")
+BUILD_REMEDY = (
+    "Check that the compiler works and has the device's C and C++ libraries, "
+    "or give the device a `server:` of your own."
+)
+
+_C_FLAGS = ("-O2", "-D_GNU_SOURCE", "-fPIE", "-fstack-protector-strong")
+
+
+def server_inputs(name: ToolchainName, compiler: Compiler) -> list[str | Path]:
+    """All that the server depends on, apart from TVM and the flags that link it."""
+    files = [*sorted(SOURCES.glob("*.[ch]")), SOURCES / name / "binding.c"]
+    return [*files, *_C_FLAGS, *compiler.android_flags, compiler.identity]
+
+
+def compile_server(
+    name: ToolchainName,
+    compiler: Compiler,
+    folder: Path,
+    *,
+    includes: Sequence[Path],
+    link: Sequence[str | Path],
+) -> None:
+    sources = [*sorted(SOURCES.glob("*.c")), SOURCES / name / "binding.c"]
+    run_program(
+        [
+            *compiler.command,
+            *_C_FLAGS,
+            *(f"-I{include}" for include in includes),
+            *("-x", "c", *sources, "-x", "none"),
+            *("-pie", "-s", *compiler.android_flags, *link),
+            *("-o", folder / SERVER_NAME),
+        ],
+        doing=f"building the RPC server for {compiler.platform}",
+        remedy=BUILD_REMEDY,
+    )
