@@ -43,7 +43,7 @@ def run_reference(model: onnx.ModelProto, inputs: Mapping[str, Array]) -> list[A
 
 
 def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The model with constants and batch norms folded, or as it is if that would not be portable."""
+    """The model with constants and batch norms folded, or unchanged if that is not portable."""
     options = _options(onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC)
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = str(Path(folder, "simplified.onnx"))

@@ -79,6 +79,7 @@ Server = Annotated[
 Cores = Annotated[
     tuple[int, ...], BeforeValidator(_cores, json_schema_input_type=list[int | str] | int | str)
 ]
+VariableValue = Annotated[str, AfterValidator(_variable_value), ANY_SCALAR]
 Via = Annotated[SshLogin, BeforeValidator(_login, json_schema_input_type=SshLogin | str)]
 Serial = Annotated[
     Text, matching(r"[\w\[][\w.:%\[\]-]*", "a serial", "Copy it from `adb devices`.")
@@ -101,7 +102,7 @@ class _Launched(_Listed):
 
     affinity: Cores | None = None
     """The cores to run on, such as [4, 5] or 4-7."""
-    env: dict[VariableName, Annotated[str, AfterValidator(_variable_value), ANY_SCALAR]] = {}
+    env: dict[VariableName, VariableValue] = Field(default={})
     """Environment variables for the server."""
     slot: Name | None = None
     """Marks entries on one machine as separate hardware."""

@@ -42,7 +42,7 @@ def _one_line(text: str) -> str:
     return text
 
 
-def absolute_path(written: object, info: ValidationInfo) -> Path:
+def _absolute_path(written: object, info: ValidationInfo) -> Path:
     if not isinstance(written, str | Path):
         raise Refusal("a path is needed here", "Write a single path, relative to this file.")
     try:
@@ -59,7 +59,7 @@ def absolute_path(written: object, info: ValidationInfo) -> Path:
 
 def program_or_path(text: str, info: ValidationInfo) -> str:
     """A bare name is left to PATH."""
-    return str(absolute_path(text, info)) if "/" in text or text.startswith("~") else text
+    return str(_absolute_path(text, info)) if "/" in text or text.startswith("~") else text
 
 
 def _target(written: object) -> Target:
@@ -103,7 +103,7 @@ Name = Annotated[
     ),
 ]
 Port = Annotated[int, Field(ge=1, le=65535), WHOLE]
-LocalPath = Annotated[Path, BeforeValidator(absolute_path), WithJsonSchema({"type": "string"})]
+LocalPath = Annotated[Path, BeforeValidator(_absolute_path), WithJsonSchema({"type": "string"})]
 TargetField = Annotated[
     Target,
     PlainValidator(_target),

@@ -1,11 +1,15 @@
 """The inventory: the devices there are, and how to reach them."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
+from orchestrator.spec.device_list import DEVICE_KEYS, apply_defaults, check_devices
 from orchestrator.spec.devices import (
+    TRANSPORTS,
     AdbDevice,
     Device,
     LocalDevice,
@@ -13,10 +17,13 @@ from orchestrator.spec.devices import (
     ToolchainName,
     TrackerDevice,
 )
+from orchestrator.spec.document import read_document
 from orchestrator.spec.fields import LocalPath, Port, Text
+from orchestrator.spec.kinds import kind_of
 from orchestrator.spec.login import Host, SshLogin, SshOptions
 from orchestrator.spec.refusal import Refusal
-from orchestrator.spec.section import Section
+from orchestrator.spec.section import Reading, Section
+from orchestrator.spec.validation import validate
 
 __all__ = [
     "AdbDevice",
@@ -29,7 +36,10 @@ __all__ = [
     "ToolchainSpec",
     "TrackerDevice",
     "TrackerSpec",
+    "load_inventory",
 ]
+
+_USUAL_PATH = Path("devices.yaml")
 
 
 def _address(written: object) -> object:
@@ -90,10 +100,14 @@ class Inventory(Section):
     """The devices that jobs can be tuned on."""
 
     tracker: TrackerSpec = TrackerSpec()
-    toolchains: dict[ToolchainName, ToolchainSpec] = {}
+    toolchains: dict[ToolchainName, ToolchainSpec] = Field(default={})
     """Your own builds of TVM."""
     devices: tuple[Annotated[Device, Field(discriminator="transport")], ...] = ()
     """One entry for each device."""
+
+    @classmethod
+    def file_keys(cls) -> tuple[str, ...]:
+        return (*super().file_keys(), "defaults")
 
     @property
     def pool_keys(self) -> tuple[str, ...]:
@@ -105,3 +119,22 @@ class Inventory(Section):
         if not listed and self.tracker.address:
             return (TrackerDevice(name=key, key=key),)
         return listed
+
+
+def load_inventory(path: Path | None) -> Inventory:
+    """Without a path: ./devices.yaml, else this machine alone under the key `local`."""
+    if path is None and not os.path.lexists(_USUAL_PATH):
+        return Inventory(devices=(LocalDevice(name="this-machine", key="local"),))
+    document = read_document(path or _USUAL_PATH)
+    if kind_of(document) == "job":
+        remedy = "--devices takes a file that lists devices, such as devices.yaml."
+        raise document.source.error_at((), "this is a job, not an inventory", remedy)
+    apply_defaults(document)
+    check_devices(document)
+    homes = {key: _home_of(key) for key in DEVICE_KEYS}
+    return validate(Inventory, document, Reading(document.source.folder), homes)
+
+
+def _home_of(key: str) -> str:
+    transports = [name for name, kind in TRANSPORTS.items() if key in kind.file_keys()]
+    return f"an entry of `devices` whose transport is {' or '.join(transports)}"

@@ -1,23 +1,30 @@
 """A job: one model, the pools to tune it for, and the budget."""
 
-from typing import Annotated, Literal, get_args
+import re
+from pathlib import Path
+from typing import Annotated
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
     PrivateAttr,
+    ValidationError,
     ValidationInfo,
     field_validator,
 )
 
 from orchestrator.errors import InputError
-from orchestrator.spec.devices import LocalProgram, ToolchainName
-from orchestrator.spec.fields import WHOLE, Duration, Name, Seconds, TargetField
-from orchestrator.spec.model import InputSpec, ModelSpec, Seed
+from orchestrator.spec.document import read_document
+from orchestrator.spec.fields import Name, TargetField
+from orchestrator.spec.inventory import Inventory
+from orchestrator.spec.kinds import kind_of
+from orchestrator.spec.model import InputSpec, ModelSpec
 from orchestrator.spec.refusal import Keys, Refusal, quoted, suggest
-from orchestrator.spec.section import Section
+from orchestrator.spec.section import Reading, Section
+from orchestrator.spec.settings import Measure, Runner, TunerName, Tuning, Verify
 from orchestrator.spec.source import Source
+from orchestrator.spec.validation import explain, validate
 
 __all__ = [
     "InputSpec",
@@ -29,19 +36,8 @@ __all__ = [
     "TunerName",
     "Tuning",
     "Verify",
+    "load_job",
 ]
-
-TunerName = Literal["meta_schedule", "auto_scheduler"]
-DEFAULT_TRIALS = 1000
-
-Count = Annotated[int, Field(ge=1, le=1_000_000), WHOLE]
-Milliseconds = Annotated[int, Field(ge=0, le=3_600_000), WHOLE]
-
-
-def _available_tuner(written: object) -> object:
-    if written == "autotvm":
-        raise Refusal("autotvm is not supported yet", f"Use {' or '.join(get_args(TunerName))}.")
-    return written
 
 
 def _known_pool(key: str, info: ValidationInfo) -> str:
@@ -68,67 +64,6 @@ Pools = Annotated[
     tuple[PoolSpec, ...],
     BeforeValidator(_pools, json_schema_input_type=Name | PoolSpec | list[Name | PoolSpec]),
 ]
-
-
-class Tuning(Section):
-    """The search and its budget."""
-
-    tuner: Annotated[TunerName, BeforeValidator(_available_tuner)] = "meta_schedule"
-    """meta_schedule runs under TVM 0.27, and auto_scheduler under TVM 0.19."""
-    trials: Annotated[int, Field(ge=0, le=100_000_000), WHOLE] | None = None
-    """Candidates to measure for each pool. 0 builds from stored records."""
-    time: Duration | None = None
-    """The longest time to tune for, such as 8h."""
-    builder: Literal["default", "ndk"] | None = None
-    """How modules are linked. By default it follows the target."""
-    compiler: LocalProgram | None = None
-    """The compiler that links modules: a program's name, a path, or an NDK's folder."""
-    seed: Seed = 0
-    """Seeds the search."""
-
-    @property
-    def toolchain(self) -> ToolchainName:
-        return "relax" if self.tuner == "meta_schedule" else "relay"
-
-    @property
-    def trial_budget(self) -> int | None:
-        """None when only time ends the search."""
-        return DEFAULT_TRIALS if self.trials is None and self.time is None else self.trials
-
-
-class Runner(Section):
-    """How candidates are timed while tuning."""
-
-    timeout: Annotated[Seconds, Field(gt=0)] = 30
-    """The longest time that one candidate may take."""
-    number: Count = 1
-    """Runs that are averaged into one timing."""
-    repeat: Count | None = None
-    """Timings of each candidate."""
-    min_repeat_ms: Milliseconds | None = None
-    """Raises `number` until one timing lasts this long."""
-    enable_cpu_cache_flush: bool = False
-    """Flush the CPU's caches before each timing."""
-    cooldown_interval: Seconds = 0
-    """A pause after each candidate."""
-
-
-class Measure(Section):
-    """How the finished module is timed."""
-
-    repeat: Count = 5
-    """Timings of each module."""
-    min_repeat_ms: Milliseconds = 200
-    """The least time that one timing lasts."""
-
-
-class Verify(Section):
-    """How close the outputs must be to the reference."""
-
-    rtol: Annotated[float, Field(ge=0, lt=1)] = 1e-3
-    """The error allowed, as a share of each element."""
-    atol: Annotated[float, Field(ge=0, lt=1)] = 1e-4
-    """A further error allowed, as a share of the output's scale."""
 
 
 class Job(Section):
@@ -173,4 +108,36 @@ class Job(Section):
         """The job with the command line's options in place of the file's."""
         options = {"trials": trials, "time": time, "tuner": tuner}
         given = {key: value for key, value in options.items() if value is not None}
-        return self.model_copy(update={"tuning": Tuning(**{**dict(self.tuning), **given})})
+        try:
+            tuning = Tuning.model_validate({**dict(self.tuning), **given})
+        except ValidationError as failure:
+            refusal = explain(failure.errors()[0], {})
+            raise InputError(f"--{refusal.at[0]}: {refusal.cause}", refusal.remedy) from None
+        return self.model_copy(update={"tuning": tuning})
+
+
+def load_job(path: Path, inventory: Inventory) -> Job:
+    document = read_document(path)
+    if kind_of(document) == "inventory":
+        remedy = "Name a job, and give the inventory with --devices."
+        raise document.source.error_at((), "this is an inventory, not a job", remedy)
+    if document.data.get("name") is None:
+        document.data["name"] = re.sub(r"^\W|[^\w.+-]", "_", path.stem)[:64]
+    # An existing tracker may have pools that the inventory does not list.
+    pool_keys = None if inventory.tracker.address else inventory.pool_keys
+    job = validate(Job, document, Reading(document.source.folder, pool_keys), _homes())
+    job._source = document.source
+    return job
+
+
+def _homes() -> dict[str, str]:
+    sections: dict[str, type[Section]] = {
+        "an input under `model.inputs`": InputSpec,
+        "the `verify` section": Verify,
+        "the `measure` section": Measure,
+        "the `runner` section": Runner,
+        "the `model` section": ModelSpec,
+        "the `tuning` section": Tuning,
+        "the top level of the job": Job,
+    }
+    return {key: home for home, section in sections.items() for key in section.file_keys()}

@@ -1,6 +1,7 @@
 """A job's `model` section."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
@@ -24,7 +25,7 @@ def _dimensions(written: object) -> object:
     return [part.strip() for part in re.split("[,x]", written.strip("()")) if part.strip()]
 
 
-def _existing(path: LocalPath, info: ValidationInfo) -> LocalPath:
+def _existing(path: Path, info: ValidationInfo) -> Path:
     if info.context is None:
         return path
     try:
@@ -65,7 +66,7 @@ class ModelSpec(Section):
     """Multiplies a built-in network's channels."""
     seed: Seed = 0
     """Seeds the sample inputs, and a built-in network's weights."""
-    inputs: dict[str, InputSpec] = {}
+    inputs: dict[str, InputSpec] = Field(default={})
     """By input name: what the file leaves open."""
 
     @model_validator(mode="after")

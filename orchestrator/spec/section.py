@@ -5,6 +5,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
+from orchestrator.spec.refusal import Refusal
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -39,11 +41,13 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _sort_keys(cls, data: object, info: ValidationInfo) -> object:
+    def _screen_keys(cls, data: object, info: ValidationInfo) -> object:
         """In a file, a key without a value counts as absent."""
-        if info.context is None or not isinstance(data, dict):
+        if info.context is None:
             return data
         known = cls.file_keys()
+        if not isinstance(data, dict):
+            raise Refusal("this is not a mapping", f"Give it keys from: {', '.join(known)}.")
         return {
             key: value if key in known else UnknownKey(known)
             for key, value in data.items()

@@ -11,6 +11,8 @@ from orchestrator.spec.refusal import Keys
 class Source:
     path: Path
     lines: dict[Keys, int] = field(default_factory=dict)
+    origins: dict[Keys, Keys] = field(default_factory=dict)
+    """For values that were copied from elsewhere in the file, where they were written."""
 
     @property
     def folder(self) -> Path:
@@ -18,11 +20,12 @@ class Source:
         return self.path.parent.resolve()
 
     def nearest(self, keys: Keys) -> Keys:
-        """As much of the way as the file has."""
+        """As much of the way as the file has. Pydantic adds steps of its own, so gaps are skipped."""
         found: Keys = ()
         for key in keys:
-            if (*found, key) in self.lines:
-                found = (*found, key)
+            step = self.origins.get((*found, key), (*found, key))
+            if step in self.lines:
+                found = step
         return found
 
     def line(self, keys: Keys) -> int:

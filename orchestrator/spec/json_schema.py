@@ -1,0 +1,47 @@
+"""JSON Schemas of the files, for editors. Only `orchestrate check` sees mistakes across keys."""
+
+import json
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from orchestrator.spec.devices import TRANSPORTS
+from orchestrator.spec.inventory import Inventory
+from orchestrator.spec.job import Job
+from orchestrator.spec.kinds import Kind
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def schema_text(kind: Kind) -> str:
+    schema = (Job if kind == "job" else Inventory).model_json_schema(
+        schema_generator=_WithoutTitles
+    )
+    if kind == "job":
+        schema["required"].remove("name")
+    else:
+        _add_defaults(schema)
+    header = {"$schema": GenerateJsonSchema.schema_dialect, "patternProperties": {"^x-": {}}}
+    return json.dumps({**header, **schema}, indent=2) + "\n"
+
+
+def _add_defaults(schema: dict[str, Any]) -> None:
+    """Any key but the name may come from `defaults`, even the one that tells devices apart."""
+    shared = {}
+    for device in TRANSPORTS.values():
+        definition = schema["$defs"][device.__name__]
+        definition["required"] = ["name"]
+        del definition["properties"]["transport"]["default"]
+        shared.update(definition["properties"])
+    del shared["name"]
+    devices = schema["properties"]["devices"]
+    devices["items"] = {"anyOf": devices["items"]["oneOf"]}
+    schema["properties"]["defaults"] = {
+        "description": "Keys for every device whose transport has them.",
+        "type": "object",
+        "properties": {**shared, "transport": {"enum": list(TRANSPORTS)}},
+        "additionalProperties": False,
+    }
