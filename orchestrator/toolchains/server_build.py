@@ -37,8 +37,9 @@ def compile_server(
             *compiler.command,
             *_C_FLAGS,
             *(f"-I{include}" for include in includes),
-            *("-x", "c", *sources, "-x", "none"),
-            *("-pie", "-s", *compiler.android_flags, *link),
+            # Before each file, or g++ takes all but the first for C++.
+            *(word for source in sources for word in ("-x", "c", source)),
+            *("-x", "none", "-pie", "-s", *compiler.android_flags, *link),
             *("-o", folder / SERVER_NAME),
         ],
         doing=f"building the RPC server for {compiler.platform}",
