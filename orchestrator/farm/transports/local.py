@@ -34,7 +34,7 @@ class LocalTransport:
 
 
 def spawn(command: Sequence[str]) -> socket.socket:
-    """Start a program that ends when its input does, and give the other end of its stdin and stdout.
+    """Start a program that ends when its input does. Returns its stdin and stdout.
 
     It has a session of its own, so that a terminal's Ctrl-C reaches only this process.
     """

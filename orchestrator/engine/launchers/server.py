@@ -1,0 +1,74 @@
+"""Runs TVM's Python RPC server in this process. It takes the flags of tvm_rpc."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import logging
+import multiprocessing
+import os
+import shutil
+import socket
+import tempfile
+import time
+from contextlib import suppress
+from typing import Any
+
+from tvm.rpc import base, server
+
+serve_session = server._serving
+
+
+def serve_and_survive(connection: socket.socket, *arguments: Any) -> None:
+    """TVM stops listening when a kernel crashes a session, and leaves the session's files."""
+    try:
+        serve_session(connection, *arguments)
+    except (RuntimeError, OSError) as error:
+        print("a session failed:", error)
+        connection.close()
+        folder = tempfile.gettempdir()
+        os.chdir(folder)
+        for entry in os.scandir(folder):
+            shutil.rmtree(entry.path, ignore_errors=True)
+
+
+class TrackerDialler:
+    """A tunnel accepts and hangs up while the tracker is away, on which TVM would spin."""
+
+    next_attempt = 0.0
+
+    def __call__(self, address: tuple[str, int]) -> socket.socket:
+        time.sleep(max(0.0, self.next_attempt - time.monotonic()))
+        self.next_attempt = time.monotonic() + 1
+        connection = socket.create_connection(address)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("mode", choices=["server"])
+    for flag in ("--host", "--port", "--port-end", "--tracker", "--key", "--work-dir"):
+        parser.add_argument(flag, required=True)
+    options = parser.parse_args()
+
+    listener = socket.create_server((options.host, int(options.port)))
+    # Accepted connections inherit it. Without it each reply waits 40 ms for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    # Sessions are forked, so what is imported here is not imported again by each of them.
+    multiprocessing.set_start_method("fork")
+    for module in ("support.cc", "support.tar", "contrib.cc", "contrib.tar"):
+        with suppress(ImportError):
+            importlib.import_module("tvm." + module)
+
+    tempfile.tempdir = options.work_dir
+    server.logger.setLevel(logging.WARNING)
+    server._serving = serve_and_survive
+    base.connect_with_retry = TrackerDialler()
+    host, _, port = options.tracker.rpartition(":")
+    server._listen_loop(listener, int(options.port), options.key, (host, int(port)), None, None)
+
+
+if __name__ == "__main__":
+    main()

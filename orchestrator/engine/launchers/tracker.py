@@ -1,0 +1,20 @@
+"""Runs TVM's tracker on loopback, on the port given as the argument, or on a free one for 0."""
+
+import secrets
+import socket
+import sys
+
+from tvm.rpc import tracker
+
+
+def main() -> None:
+    listener = socket.create_server(("127.0.0.1", int(sys.argv[1])), backlog=128)
+    # Accepted connections inherit it. Without it each reply waits 40 ms for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print("listening on port", listener.getsockname()[1], flush=True)
+    # The public Tracker class takes no socket, and would import TVM again in a second process.
+    tracker._tracker_server(listener, secrets.token_hex())
+
+
+if __name__ == "__main__":
+    main()

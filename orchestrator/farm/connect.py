@@ -1,0 +1,20 @@
+"""Chooses a device's transport."""
+
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.transports.base import Transport
+from orchestrator.farm.transports.local import LocalTransport
+from orchestrator.farm.transports.ssh import SshTransport
+from orchestrator.spec.inventory import AdbDevice, LocalDevice, SshDevice
+
+ManagedDevice = LocalDevice | SshDevice | AdbDevice
+"""A device whose server the farm starts."""
+
+
+def connect(device: ManagedDevice) -> Transport:
+    match device:
+        case LocalDevice():
+            return LocalTransport()
+        case SshDevice():
+            return SshTransport(device.login)
+        case AdbDevice():
+            raise StepError("connection", "the adb transport is not available")

@@ -1,0 +1,55 @@
+"""What a device is made of."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from orchestrator.spec.target import Platform
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Cores of one design and one top speed."""
+
+    cores: tuple[int, ...]
+    model: str
+    max_mhz: int | None
+
+
+@dataclass(frozen=True)
+class Hardware:
+    platform: Platform
+    """Of the userland, which can be 32-bit on a 64-bit kernel."""
+    features: frozenset[str]
+    """As Linux spells them, and only those that every core has."""
+    clusters: tuple[Cluster, ...]
+    """The cores that the login may use, fastest first."""
+    machine_id: str
+    os_name: str
+    vendor: str = ""
+    family: int | None = None
+    memory_bytes: int | None = None
+    cache_line_bytes: int = 64
+    libc: str | None = None
+    temperature: float | None = None
+    """Of the processor, in degrees Celsius."""
+    can_pin: bool = False
+    """It has `taskset`."""
+    emulator: str | None = None
+    """The path of its qemu-aarch64."""
+
+    @property
+    def core_ids(self) -> tuple[int, ...]:
+        return tuple(sorted(core for cluster in self.clusters for core in cluster.cores))
+
+    @property
+    def cores(self) -> int:
+        return len(self.core_ids)
+
+    @property
+    def cpu_model(self) -> str:
+        return " + ".join(self.models_of(self.core_ids))
+
+    def models_of(self, cores: Collection[int]) -> list[str]:
+        """The designs of these cores, fastest first."""
+        used = [cluster for cluster in self.clusters if set(cluster.cores) & set(cores)]
+        return list(dict.fromkeys(cluster.model for cluster in used))

@@ -1,0 +1,36 @@
+"""The served devices of one pool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from orchestrator.farm.errors import DeviceError
+from orchestrator.farm.server import Server
+from orchestrator.messages.endpoint import Endpoint
+
+
+@dataclass(frozen=True)
+class ServedDevice:
+    endpoint: Endpoint
+    restart: Callable[[str], None]
+    """Takes the reason, and returns at once."""
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.devices: list[ServedDevice] = []
+        self.failures: list[DeviceError] = []
+        self.servers: list[Server] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        servers, self.servers = self.servers, []
+        for server in servers:
+            server.ask_to_stop()
+        for server in servers:
+            server.close()

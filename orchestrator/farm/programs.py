@@ -1,0 +1,56 @@
+"""Chooses the program that serves a device."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from orchestrator.farm.connect import ManagedDevice
+from orchestrator.farm.emulation import RUNTIME_PLATFORM
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.hardware import Hardware
+from orchestrator.farm.survey import Surveyed, python_of
+from orchestrator.farm.tvm_version import check_release
+from orchestrator.spec.inventory import LocalDevice
+from orchestrator.toolchains.discovery import Toolchain
+from orchestrator.toolchains.runtime import RuntimeBundle, build_runtime, bundle_of
+
+
+@dataclass(frozen=True)
+class PythonServer:
+    """TVM's own server, in a Python that is already on the device."""
+
+    python: str
+    isolated: bool
+
+
+Program = PythonServer | RuntimeBundle
+
+
+@dataclass(frozen=True)
+class ProgramChooser:
+    toolchain: Toolchain
+    opencl: bool
+    compiler: str | None
+
+    def choose(
+        self, device: ManagedDevice, hardware: Hardware, found: Surveyed, say: Callable[[str], None]
+    ) -> Program:
+        """Builds our runtime if that is the choice, and it is not in the cache."""
+        toolchain = self.toolchain
+        if server := device.server_for(toolchain.name):
+            return bundle_of(server)
+        if python := python_of(device, toolchain.name):
+            check_release(python, found.tvm_versions[python], toolchain)
+            return PythonServer(python, isolated=False)
+        if isinstance(device, LocalDevice) and not (device.emulate or self.opencl):
+            return PythonServer(str(toolchain.python), isolated=True)
+        if hardware.libc == "musl" and not self.compiler:
+            raise StepError(
+                "runtime",
+                "the device's C library is musl, and the runtime that would be pushed needs glibc",
+                "Build tvm_rpc for it and name that as `server`, or name a `python` with TVM.",
+            )
+        platform, compiler = hardware.platform, self.compiler
+        if device.emulate:
+            # The job's compiler may be an NDK's, whose programs qemu cannot run.
+            platform, compiler = RUNTIME_PLATFORM, None
+        return build_runtime(toolchain, platform, opencl=self.opencl, compiler=compiler, say=say)

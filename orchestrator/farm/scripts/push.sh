@@ -1,0 +1,28 @@
+# Fills $folder with files from stdin, all of them or none. Each argument is SIZE:NAME.
+# Files are asked for one by one, as `head` may read further than it was told to.
+
+whole() { [ -f "$1/${2#*:}" ] && [ $(($(wc -c <"$1/${2#*:}"))) -eq "${2%%:*}" ]; }
+finish() { cd "$folder" >/dev/null && echo "stored $PWD"; exit; }
+
+if [ -d "$folder" ]; then
+    damaged=
+    for file; do whole "$folder" "$file" || damaged=yes; done
+    [ -n "$damaged" ] || finish
+    rm -rf "$folder"
+fi
+
+echo absent
+umask 077
+stage=
+trap 'rm -rf "$stage"' EXIT
+trap 'exit 1' HUP INT TERM PIPE
+mkdir -p "${folder%/*}" && stage=$(mktemp -d "${folder%/*}/partial.XXXXXX") || exit 1
+for file; do
+    echo "send ${file#*:}"
+    head -c "${file%%:*}" >"$stage/${file#*:}" && whole "$stage" "$file" || exit 1
+    chmod 700 "$stage/${file#*:}" || exit 1
+done
+mv "$stage" "$folder" || [ -d "$folder" ] || exit 1
+# If another push got there first, mv has put ours inside it.
+rm -rf "${folder:?}/${stage##*/}"
+finish

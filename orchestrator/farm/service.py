@@ -1,0 +1,113 @@
+"""A long-running program on some machine, under the guard script that cleans up after it."""
+
+import shlex
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import TypeVar
+
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.transports.base import Transport
+from orchestrator.farm.transports.script import Script, packaged_script, path_word
+
+HEARTBEAT_SECONDS = 5.0
+SILENCE_SECONDS = 25.0
+"""The link is taken for dead when the guard has not answered for this long."""
+PATIENCE_SECONDS = 30
+"""The guard gives up between one and two of these after the last heartbeat."""
+_START_SECONDS = 120.0
+_STOP_SECONDS = 5.0
+
+T = TypeVar("T")
+
+
+class Service:
+    """`command` is shell text that ends in an `exec`. In it, "$work" is the private folder."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        command: str,
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        work_dir: str | None = None,
+    ) -> None:
+        self.ended = threading.Event()
+        self.last_lines: deque[str] = deque(maxlen=20)
+        self._log = log
+        self._link_lost = False
+        parent = path_word(work_dir) if work_dir else transport.temp_dir
+        launch = shlex.quote(exports(env or {}) + command)
+        settings = f"parent={parent} launch={launch} patience={PATIENCE_SECONDS}"
+        self._script = Script(transport, f"{settings}\n{packaged_script('guard.sh')}")
+        threading.Thread(target=self._listen, name="service", daemon=True).start()
+        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+
+    def wait_until(self, ready: Callable[[], T | None], cancelled: threading.Event) -> T:
+        """Poll `ready` for its first true answer. Raises StepError if none is going to come."""
+        deadline = time.monotonic() + _START_SECONDS
+        while not (answer := ready()):
+            if self.ended.wait(0.05):
+                raise self._failure_to_start()
+            if cancelled.is_set() or time.monotonic() > deadline:
+                cause = f"it was not ready within {_START_SECONDS:.0f} s"
+                raise StepError("start", cause, f"See {self._log}.")
+        return answer
+
+    def why_ended(self) -> str:
+        if self._link_lost:
+            return "the link was lost"
+        return "; ".join(list(self.last_lines)[-3:]) or "it was ended"
+
+    def close(self) -> None:
+        """Returns once the guard has cleaned up, unless it is out of reach."""
+        self._script.end_input()
+        self.ended.wait(_STOP_SECONDS)
+        self._script.close()
+
+    def _failure_to_start(self) -> StepError:
+        output = "\n".join(list(self.last_lines))
+        if "Address already in use" in output or "Address in use" in output:
+            remedy = "Change `rpc_port`, or leave it out to have a free one chosen."
+            return StepError("port taken", "another program listens on its port", remedy)
+        if "cannot make a work folder" in output:
+            return StepError("work folder", self.why_ended(), "Set `work_dir` to a writable one.")
+        if "No module named 'tvm'" in output:
+            return StepError("no TVM", self.why_ended(), "Set `python` to one that has TVM.")
+        return StepError("start", self.why_ended(), f"See {self._log}.")
+
+    def _listen(self) -> None:
+        with suppress(OSError):
+            while (line := self._script.read_line(SILENCE_SECONDS)) is not None:
+                if line.strip():
+                    self.last_lines.append(line.strip())
+                    self._record(line)
+        self._link_lost = self._script.status is None
+        self.ended.set()
+
+    def _record(self, line: str) -> None:
+        # A full disk must not take the service down.
+        with suppress(OSError), self._log.open("a", encoding="utf-8") as log:
+            log.write(f"{time.strftime('%F %T')} {line}\n")
+
+    def _beat(self) -> None:
+        with suppress(OSError):
+            while not self.ended.is_set():
+                self._script.write(b"\n")
+                self.ended.wait(HEARTBEAT_SECONDS)
+
+
+def exports(env: Mapping[str, str]) -> str:
+    return "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in env.items())
+
+
+def python_command(python: str, launcher: str, *, isolated: bool) -> str:
+    """Runs one of engine/launchers, which is sent as text so that nothing has to be installed."""
+    source = resources.files("orchestrator") / "engine" / "launchers" / f"{launcher}.py"
+    flags = "-I -u" if isolated else "-u"
+    return f"{path_word(python)} {flags} -c {shlex.quote(source.read_text(encoding='utf-8'))}"

@@ -1,0 +1,180 @@
+"""Connects to devices and finds out what they are."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import get_args
+
+from orchestrator.farm.connect import ManagedDevice, connect
+from orchestrator.farm.emulation import as_emulated
+from orchestrator.farm.errors import DeviceError, StepError, blame
+from orchestrator.farm.hardware import Hardware
+from orchestrator.farm.probe import probe
+from orchestrator.farm.targets import derive_target, vector_bytes
+from orchestrator.farm.tracker_client import registered_under
+from orchestrator.farm.transports.base import Transport
+from orchestrator.farm.transports.script import run_script
+from orchestrator.farm.tvm_version import check_generation, tvm_version_in
+from orchestrator.spec.inventory import (
+    Device,
+    Inventory,
+    LocalDevice,
+    ToolchainName,
+    TrackerDevice,
+)
+from orchestrator.spec.target import Target
+
+
+@dataclass
+class Surveyed:
+    """With an `error`, the rest is as much as was learnt before it."""
+
+    spec: Device
+    error: DeviceError | None = None
+    hardware: Hardware | None = None
+    target: Target | None = None
+    threads: int = 1
+    affinity: tuple[int, ...] | None = None
+    vector_bytes: int = 16
+    cache_line_bytes: int = 64
+    fingerprint: str = ""
+    """The kind of hardware, for telling whose records fit it."""
+    runtime: str = ""
+    emulated: bool = False
+    tvm_versions: dict[str, str] = field(default_factory=dict)
+    """By the path of each Python that the inventory names on the device."""
+    _transport: Transport | None = field(default=None, repr=False)
+
+    def take_transport(self) -> Transport | None:
+        """Hands the survey's connection over, if it still works, to save logging in again."""
+        transport, self._transport = self._transport, None
+        if transport:
+            try:
+                run_script(transport, ":", timeout=5)
+            except (StepError, OSError):
+                transport.close()
+                return None
+        return transport
+
+    def close(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport:
+            transport.close()
+
+
+def survey(
+    devices: Sequence[Device], inventory: Inventory, toolchain_name: ToolchainName | None
+) -> list[Surveyed]:
+    """All at once, in the order given. Without a toolchain, a Python of either one will do."""
+
+    def work(device: Device, result: Future[Surveyed]) -> None:
+        try:
+            result.set_result(_survey_one(device, inventory, toolchain_name))
+        except BaseException as bug:  # noqa: BLE001 (the caller's thread raises it)
+            result.set_exception(bug)
+
+    results: list[Future[Surveyed]] = [Future() for _ in devices]
+    for pair in zip(devices, results, strict=True):
+        # Not an executor, whose threads would hold up the exit after Ctrl-C.
+        threading.Thread(target=work, args=pair, name="survey", daemon=True).start()
+    return [result.result() for result in results]
+
+
+def python_of(device: ManagedDevice, toolchain: ToolchainName) -> str | None:
+    """The device's own Python, if that is what serves it."""
+    if device.emulate or device.server_for(toolchain):
+        return None
+    return device.python_for(toolchain)
+
+
+def _survey_one(device: Device, inventory: Inventory, toolchain: ToolchainName | None) -> Surveyed:
+    found = Surveyed(device)
+    try:
+        if isinstance(device, TrackerDevice):
+            _ask_tracker(found, device, inventory)
+        else:
+            with ExitStack() as on_failure:
+                transport = found._transport = connect(device)
+                on_failure.callback(found.close)
+                _describe(found, device, probe(transport))
+                _find_runtime(found, device, transport, toolchain)
+                on_failure.pop_all()
+    except (StepError, OSError) as error:
+        found.error = blame(device.name, error)
+    return found
+
+
+def _ask_tracker(found: Surveyed, device: TrackerDevice, inventory: Inventory) -> None:
+    if not inventory.tracker.address:
+        raise StepError("tracker", "the inventory names no tracker", "Set `tracker.address`.")
+    count = len(registered_under(device.key, inventory.tracker.address))
+    cpu = device.target.cpu if device.target else None
+    found.threads = device.threads or int(str(cpu.options.get("num-cores", 1) if cpu else 1))
+    found.target = device.target
+    found.fingerprint = f"registered as {device.key}"
+    found.runtime = f"{count} registered server{'s' if count > 1 else ''}"
+
+
+def _describe(found: Surveyed, device: ManagedDevice, hardware: Hardware) -> None:
+    found.emulated = device.emulate is not None
+    found.hardware = hardware = as_emulated(hardware) if found.emulated else hardware
+    found.affinity = device.affinity
+    _check_affinity(found.affinity, hardware)
+    cores = found.affinity or hardware.core_ids
+    found.threads = device.threads or (1 if found.emulated else len(cores))
+    found.target = _target(device.target, derive_target(hardware, cores, found.threads))
+    found.vector_bytes = vector_bytes(hardware)
+    found.cache_line_bytes = hardware.cache_line_bytes
+    platform = hardware.platform
+    found.fingerprint = f"{platform.arch} {platform.os}, {' + '.join(hardware.models_of(cores))}"
+
+
+def _check_affinity(affinity: tuple[int, ...] | None, hardware: Hardware) -> None:
+    if not affinity:
+        return
+    if absent := sorted(set(affinity) - set(hardware.core_ids)):
+        usable = ", ".join(map(str, hardware.core_ids))
+        cause = f"core {absent[0]} is not there, or not open to this login"
+        raise StepError("affinity", cause, f"Choose `affinity` among {usable}.")
+    if not hardware.can_pin:
+        remedy = "Install util-linux there, or leave `affinity` out."
+        raise StepError("affinity", "the device has no taskset program", remedy)
+
+
+def _target(written: Target | None, probed: Target) -> Target:
+    """The inventory's target, with the gaps filled that would make it mean the host."""
+    if written is None:
+        return probed
+    if written.cpu is None:
+        return written.with_host(probed)
+    cpu = written.cpu.with_defaults(
+        **{key: probed.options[key] for key in ("mtriple", "num-cores")}
+    )
+    return written.with_host(cpu) if written.is_gpu else cpu
+
+
+def _find_runtime(
+    found: Surveyed, device: ManagedDevice, transport: Transport, toolchain: ToolchainName | None
+) -> None:
+    runtimes = {}
+    for name in (toolchain,) if toolchain else get_args(ToolchainName):
+        if python := python_of(device, name):
+            if python not in found.tvm_versions:
+                found.tvm_versions[python] = tvm_version_in(python, transport, device.env)
+            if toolchain:
+                check_generation(python, found.tvm_versions[python], name)
+            runtimes[name] = f"TVM {found.tvm_versions[python]} in {python}"
+        elif server := device.server_for(name):
+            runtimes[name] = f"{server.name}, pushed"
+        elif found.emulated:
+            runtimes[name] = "pushed, under qemu"
+        else:
+            runtimes[name] = (
+                "the toolchain's Python" if isinstance(device, LocalDevice) else "pushed"
+            )
+    if len(set(runtimes.values())) == 1:
+        found.runtime = runtimes.popitem()[1]
+    else:
+        found.runtime = "; ".join(f"{name}: {words}" for name, words in runtimes.items())

@@ -1,0 +1,101 @@
+"""Logs in with key files, the agent's keys or a password. Nothing is ever asked at the terminal."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+import paramiko
+from cryptography.exceptions import UnsupportedAlgorithm
+
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.transports.ssh_config import Destination
+
+_STEP = "login"
+_UNUSABLE_KEY = (
+    ValueError,
+    TypeError,
+    UnsupportedAlgorithm,
+    paramiko.SSHException,
+    paramiko.UnknownKeyType,
+)
+
+
+def log_in(connection: paramiko.Transport, destination: Destination) -> None:
+    secret = _secret(destination)
+    tried: list[str] = []
+    with closing(_agent()) as agent:
+        for label, key in _keys(destination, agent, secret, tried):
+            if not connection.is_active():
+                break
+            with suppress(paramiko.SSHException):
+                connection.auth_publickey(destination.user, key)
+            if connection.is_authenticated():
+                return
+            tried.append(label)
+    if secret is not None and connection.is_active():
+        with suppress(paramiko.SSHException):
+            connection.auth_password(destination.user, secret)
+        if connection.is_authenticated():
+            return
+        tried.append(f"the password in ${destination.login.password_env}")
+    raise StepError(
+        _STEP,
+        f"{destination} did not let {destination.user} in; "
+        + (f"tried {', '.join(tried)}" if tried else "there is no key to try"),
+        "Check `user`. Authorise a key with ssh-copy-id and name it as `identity_file` or load it "
+        "with ssh-add, or name a variable that holds the password as `password_env`.",
+    )
+
+
+def _secret(destination: Destination) -> str | None:
+    variable = destination.login.password_env
+    if variable and variable not in os.environ:
+        # Its name is not repeated, in case it is the password itself.
+        cause = "the variable that `password_env` names is not set"
+        raise StepError(_STEP, cause, "Export it, with the password or the key's passphrase.")
+    return os.environ[variable] if variable else None
+
+
+def _agent() -> paramiko.Agent:
+    try:
+        return paramiko.Agent()
+    except paramiko.SSHException as error:
+        cause = f"the SSH agent failed: {error}"
+        raise StepError(_STEP, cause, "Restart it, or unset SSH_AUTH_SOCK.") from None
+
+
+def _keys(
+    destination: Destination, agent: paramiko.Agent, secret: str | None, problems: list[str]
+) -> Iterator[tuple[str, paramiko.PKey]]:
+    """The likeliest first, as sshd hangs up after six refusals."""
+    in_agent: dict[str, paramiko.PKey] = {key.get_base64(): key for key in agent.get_keys()}
+    for path in destination.identity_files:
+        if key := in_agent.pop(_public_half(path), None):
+            yield f"{path} through the agent", key
+        elif path.exists() or destination.login.identity_file:
+            try:
+                key = _load(path, secret)
+            except OSError as error:
+                problems.append(f"{path} ({error.strerror})")
+            except _UNUSABLE_KEY:
+                problems.append(f"{path} (not a private key, or its passphrase is needed)")
+            else:
+                in_agent.pop(key.get_base64(), None)
+                yield str(path), key
+    if not destination.identities_only:
+        for key in in_agent.values():
+            yield f"the agent's {key.fingerprint}", key
+
+
+def _public_half(path: Path) -> str:
+    with suppress(OSError, IndexError, UnicodeError):
+        return Path(f"{path}.pub").read_text().split()[1]
+    return ""
+
+
+def _load(path: Path, secret: str | None) -> paramiko.PKey:
+    if secret:
+        with suppress(*_UNUSABLE_KEY):
+            return paramiko.PKey.from_path(path, secret.encode())
+    return paramiko.PKey.from_path(path)

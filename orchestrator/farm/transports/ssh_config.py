@@ -1,0 +1,133 @@
+"""What an SSH login means once the user's ssh configuration has been applied."""
+
+import getpass
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import paramiko
+
+from orchestrator.farm.errors import StepError
+from orchestrator.spec.inventory import SshLogin
+
+_DEFAULT_KEYS = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"]
+_STEP = "ssh configuration"
+
+Settings = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Destination:
+    login: SshLogin
+    hostname: str
+    port: int
+    user: str
+    known_as: str
+    """The name that known_hosts files list it under."""
+    known_hosts: tuple[Path, ...]
+    identity_files: tuple[Path, ...]
+    identities_only: bool
+    jumps: tuple[SshLogin, ...]
+    proxy_command: str | None
+
+    def __str__(self) -> str:
+        return f"{self.hostname} port {self.port}"
+
+
+def resolve(login: SshLogin) -> Destination:
+    """The inventory's keys win over the configuration's."""
+    written_user, _, host = login.host.rpartition("@")
+    user = login.user or written_user
+    ssh = shutil.which("ssh")
+    settings = _ask_ssh(ssh, login, host, user) if ssh else _parse_config(login, host)
+
+    def setting(name: str, default: str = "") -> str:
+        value = settings.get(name, [default])[0]
+        return "" if value == "none" else value
+
+    hostname = setting("hostname", host)
+    port = login.port or int(setting("port", "22"))
+    user = user or setting("user") or getpass.getuser()
+
+    def expand(text: str) -> str:
+        tokens = {"%h": hostname, "%p": str(port), "%r": user, "%n": host, "%d": str(Path.home())}
+        for token, value in tokens.items():
+            text = text.replace(token, value)
+        return text
+
+    def paths(names: list[str]) -> tuple[Path, ...]:
+        return tuple(Path(expand(name)).expanduser() for name in names)
+
+    own_hosts = setting("userknownhostsfile", "~/.ssh/known_hosts").split()
+    shared_hosts = setting("globalknownhostsfile", "/etc/ssh/ssh_known_hosts").split()
+    identities = paths(settings.get("identityfile", _DEFAULT_KEYS))
+    return Destination(
+        login=login,
+        hostname=hostname,
+        port=port,
+        user=user,
+        known_as=setting("hostkeyalias") or (hostname if port == 22 else f"[{hostname}]:{port}"),
+        known_hosts=(login.known_hosts,) if login.known_hosts else paths(own_hosts + shared_hosts),
+        identity_files=(login.identity_file,) if login.identity_file else identities,
+        identities_only=setting("identitiesonly") == "yes",
+        jumps=tuple(_jump(hop, login) for hop in setting("proxyjump").split(",") if hop),
+        proxy_command=expand(setting("proxycommand")) or None,
+    )
+
+
+def _ask_ssh(ssh: str, login: SshLogin, host: str, user: str) -> Settings:
+    """`ssh -G` follows Include and Match, which paramiko's parser does not. It connects nowhere."""
+    command = [ssh, "-G"]
+    for flag, value in (("-F", login.ssh_config), ("-p", login.port), ("-l", user)):
+        if value:
+            command += [flag, str(value)]
+    remedy = f"See what `ssh -G {host}` says."
+    try:
+        answer = subprocess.run(
+            [*command, "--", host],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=5,
+        )
+    except subprocess.TimeoutExpired:
+        raise StepError(_STEP, "ssh took over 5 s to read its configuration", remedy) from None
+    if answer.returncode:
+        raise StepError(_STEP, "; ".join(answer.stderr.strip().splitlines()), remedy)
+    settings: Settings = {}
+    for line in answer.stdout.splitlines():
+        name, _, text = line.partition(" ")
+        settings.setdefault(name, []).append(text)
+    return settings
+
+
+def _parse_config(login: SshLogin, host: str) -> Settings:
+    path = login.ssh_config or Path("~/.ssh/config").expanduser()
+    if not login.ssh_config and not path.exists():
+        return {}
+    try:
+        found = paramiko.SSHConfig.from_path(str(path)).lookup(host)
+        int(found.get("port", "22"))
+    except (OSError, ValueError, ImportError, paramiko.SSHException) as error:
+        remedy = "Correct it, or install the ssh program, which understands more of it."
+        raise StepError(_STEP, f"cannot read {path}: {error}", remedy) from None
+    return {
+        name: value if isinstance(value, list) else [value]
+        for name, value in found.items()
+        if value
+    }
+
+
+def _jump(hop: str, behind: SshLogin) -> SshLogin:
+    try:
+        parts = urlsplit(f"ssh://{hop.removeprefix('ssh://')}")
+        port = parts.port
+    except ValueError:
+        remedy = "Write it as [user@]host[:port]."
+        raise StepError(_STEP, f"ProxyJump {hop} is malformed", remedy) from None
+    # Not parts.hostname, which is in lower case while aliases need not be.
+    host = parts.netloc.rpartition("@")[2].removesuffix(f":{port}").strip("[]")
+    return SshLogin(host=host, port=port, user=parts.username, ssh_config=behind.ssh_config)

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.support.sshd import running_sshd
+
+
+@pytest.fixture(scope="module")
+def sshd():
+    with running_sshd() as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def no_agent(monkeypatch):
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)

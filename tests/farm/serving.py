@@ -1,0 +1,81 @@
+"""Serves devices as a run would, and talks to them as the engine would."""
+
+import contextlib
+import json
+import socket
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+from orchestrator.farm.farm import Farm
+from orchestrator.farm.survey import survey
+from orchestrator.spec.inventory import Inventory
+from orchestrator.toolchains.discovery import find_toolchain
+
+
+def ssh_device(sshd, name="board", **keys):
+    return {"name": name, "key": "pool", "transport": "ssh", **sshd.login, **keys}
+
+
+def local_device(name="here", **keys):
+    return {"name": name, "key": "pool", "transport": "local", **keys}
+
+
+def surveyed(*devices, toolchain="relax", **rest):
+    inventory = Inventory.model_validate({"devices": devices, **rest})
+    found = survey(inventory.devices, inventory, toolchain)
+    for each in found:
+        each.close()
+    return found
+
+
+@contextlib.contextmanager
+def served(folder, *devices, toolchain="relax", **rest):
+    """Gives the pool, and the list of (device, state, detail) that it goes on adding to."""
+    inventory = Inventory.model_validate({"devices": devices, **rest})
+    found = survey(inventory.devices, inventory, toolchain)
+    events = []
+    tools = find_toolchain(toolchain, inventory)
+    with (
+        Farm(inventory, tools, folder / "logs", lambda *event: events.append(event)) as farm,
+        farm.serve(found) as pool,
+    ):
+        yield pool, events
+
+
+def states(events, name):
+    return [state for device, state, _ in events if device == name]
+
+
+def opens_a_session(endpoint):
+    """The tracker's grant and the server's handshake, without the cost of importing TVM."""
+    with socket.create_connection((endpoint.tracker_host, endpoint.tracker_port), 30) as tracker:
+        tracker.sendall(struct.pack("<i", 0x2F271))
+        _integer(tracker)
+        request = json.dumps([4, endpoint.key, "", 1]).encode()
+        tracker.sendall(struct.pack("<i", len(request)) + request)
+        _, (host, port, match_key) = json.loads(tracker.recv(_integer(tracker), socket.MSG_WAITALL))
+    address = ("127.0.0.1", endpoint.tunnel_port) if endpoint.tunnel_port else (host, port)
+    with socket.create_connection(address, 30) as server:
+        key = f"client:{match_key}".encode()
+        server.sendall(struct.pack("<ii", 0xFF271, len(key)) + key)
+        return _integer(server) == 0xFF271
+
+
+def _integer(connection):
+    return struct.unpack("<i", connection.recv(4, socket.MSG_WAITALL))[0]
+
+
+def run_client(endpoint, action, folder):
+    """TVM's client holds the GIL, so it cannot share a process with the tunnels."""
+    script = Path(__file__).with_name("tvm_client.py")
+    arguments = [endpoint.tracker_port, endpoint.key, endpoint.tunnel_port, action, folder]
+    done = subprocess.run(
+        [sys.executable, "-I", script, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
