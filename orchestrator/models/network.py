@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,13 @@ from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 Activation = Literal["relu", "relu6"] | None
+
+# Activations are fed a unit normal plus this offset. Without it the network is chaotic, and
+# magnifies rounding errors until a correct module fails verification.
+_OFFSET = 1.0
+_ACTIVE, _DENSITY = NormalDist().cdf(_OFFSET), NormalDist().pdf(_OFFSET)
+_RECTIFIED_MEAN = _OFFSET * _ACTIVE + _DENSITY
+_RECTIFIED_VARIANCE = _OFFSET * _RECTIFIED_MEAN + _ACTIVE - _RECTIFIED_MEAN**2
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Network:
             dilations=[1, 1],
             group=groups,
         )
-        normalised = self._batch_norm(convolved, channels, gain)
+        normalised = self._batch_norm(convolved, channels, gain, _OFFSET if activation else 0)
         return self.activate(Features(normalised, channels, math.ceil(x.side / stride)), activation)
 
     def activate(self, x: Features, activation: Activation) -> Features:
@@ -103,16 +111,15 @@ class Network:
         inside = _share_inside(x.side, kernel, stride)
         if not x.rectified:
             return filters / math.sqrt(inside)
-        # Of a rectified unit normal: the variance, and the squared mean, which a depthwise
-        # filter cannot cancel where it overhangs the edge.
-        variance, squared_mean = (1 - 1 / math.pi) / 2, 1 / (2 * math.pi)
-        return filters / math.sqrt(inside * (variance + squared_mean * (1 - inside)))
+        # A filter that overhangs the edge cancels only some of the constant part.
+        power = _RECTIFIED_VARIANCE + _RECTIFIED_MEAN**2 * (1 - inside)
+        return filters / math.sqrt(inside * power)
 
-    def _batch_norm(self, name: str, channels: int, gain: float) -> str:
+    def _batch_norm(self, name: str, channels: int, gain: float, offset: float) -> str:
         variance = self._random.uniform(0.5, 2, channels)
         scale = gain * np.sqrt(variance) * self._random.uniform(0.9, 1.1, channels)
         shift, mean = self._random.normal(0, 0.05, (2, channels))
-        statistics = [self._weight(values) for values in (scale, shift, mean, variance)]
+        statistics = [self._weight(values) for values in (scale, offset + shift, mean, variance)]
         return self._node("BatchNormalization", [name, *statistics], epsilon=1e-5)
 
     def _weight(self, values: ArrayLike) -> str:

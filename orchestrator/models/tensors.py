@@ -13,7 +13,7 @@ from orchestrator.spec.model import DataType, InputSpec
 from orchestrator.spec.refusal import Refusal, quoted, suggest
 
 _LARGEST_INPUTS = 2**30
-_DTYPES = {
+_DTYPES: dict[int, str] = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): name for name in get_args(DataType)
 }
 
@@ -51,7 +51,7 @@ def dtype_of(value: onnx.ValueInfoProto) -> str:
         cause = f"the model's {quoted(value.name)} is not a tensor of a supported type"
         remedy = f"Export it with inputs and outputs of {', '.join(_DTYPES.values())}."
         raise Refusal(cause, remedy, ("path",))
-    return str(_DTYPES[value.type.tensor_type.elem_type])
+    return _DTYPES[value.type.tensor_type.elem_type]
 
 
 def declare_shapes(values: Sequence[onnx.ValueInfoProto], tensors: Sequence[TensorSpec]) -> None:
