@@ -1,5 +1,6 @@
 // TVM's RPC protocol, with the timer and the cache flush.
 
+#include "runtime/minrpc/minrpc_logger.cc"
 #include "runtime/profiling.cc"
 #include "runtime/rpc/rpc_channel.cc"
 #include "runtime/rpc/rpc_device_api.cc"
