@@ -17,6 +17,8 @@ _MARK = "interpreter:"
 _QUESTION = f"""
 import importlib.util, json, os, sys
 
+sys.tracebacklimit = 0
+
 def origin(name):
     try:
         spec = importlib.util.find_spec(name)
