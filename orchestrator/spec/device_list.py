@@ -1,5 +1,6 @@
 """What concerns an inventory's device list as a whole: shared defaults, and unique names."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,12 +9,14 @@ from orchestrator.spec.document import Document
 from orchestrator.spec.refusal import Keys, quoted
 from orchestrator.spec.source import Source
 from orchestrator.spec.validation import refuse_key
+from orchestrator.spec.yaml_limits import MOST_VALUES
 
 DEVICE_KEYS = tuple(dict.fromkeys(key for kind in TRANSPORTS.values() for key in kind.file_keys()))
 
 
 def apply_defaults(document: Document) -> None:
     """Move `defaults` into each device whose transport has the key. `env` merges by variable."""
+    _limit_copies(document)
     defaults = _take_defaults(document)
     for at, device in _entries(document):
         transport = TRANSPORTS.get(str(device.get("transport", defaults.get("transport"))))
@@ -34,7 +37,7 @@ def check_devices(document: Document) -> None:
     named: dict[str, int] = {}
     for at, device in _entries(document):
         if isinstance(name := device.get("name"), str):
-            if (name := name.strip()) in named:
+            if (name := unicodedata.normalize("NFC", name.strip())) in named:
                 cause = f"there is already a device named {quoted(name)}, on line {named[name]}"
                 document.add_problem((*at, "name"), cause, "Give each a name of its own.")
             named.setdefault(name, document.source.line((*at, "name")))
@@ -48,6 +51,14 @@ def _entries(document: Document) -> Iterator[tuple[Keys, dict[str, Any]]]:
     for index, device in enumerate(devices if isinstance(devices, list) else []):
         if isinstance(device, dict):
             yield ("devices", index), device
+
+
+def _limit_copies(document: Document) -> None:
+    """Defaults multiply just as aliases do."""
+    shared = sum(keys[:1] == ("defaults",) for keys in document.source.lines)
+    if shared * sum(1 for _ in _entries(document)) > MOST_VALUES:
+        cause = f"copied to every device, the defaults come to over {MOST_VALUES:,} values"
+        raise document.source.error_at(("defaults",), cause, "Split the inventory.")
 
 
 def _take_defaults(document: Document) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from orchestrator.spec.fields import (
     WHOLE,
     LocalPath,
     Name,
+    PoolKey,
     Port,
     TargetField,
     Text,
@@ -36,7 +37,10 @@ def _cores(written: object) -> object:
         if not span or not int(span[1]) <= int(span[2] or span[1]) < _MOST_CORES:
             remedy = f"Write numbers below {_MOST_CORES}, like [4, 5] or 4-7."
             raise Refusal(f"{quoted(part)} is not a core or a range of cores", remedy)
-        cores.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+        added = range(int(span[1]), int(span[2] or span[1]) + 1)
+        if repeated := cores.intersection(added):
+            raise Refusal(f"core {min(repeated)} is listed twice", "List each core once.")
+        cores.update(added)
     return tuple(sorted(cores))
 
 
@@ -89,7 +93,7 @@ Serial = Annotated[
 class _Listed(Section):
     name: Name
     """What the device is called in results and messages."""
-    key: Name
+    key: PoolKey
     """Its pool. Devices with one key are the same hardware."""
     threads: Annotated[int, Field(ge=1, le=_MOST_CORES), WHOLE] | None = None
     """The number of threads that kernels run on."""

@@ -73,6 +73,8 @@ def _explain_syntax(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str, s
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     if "\t" in lines[line - 1].removesuffix(lines[line - 1].lstrip()):
         return line, "this line is indented with a tab", "YAML takes only spaces there."
+    if lines[line - 1].startswith("```"):
+        return line, "this line is a Markdown fence", "Remove it, and the one that closes it."
     cause = f"this is not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         cause += f" ({error.context}, from line {error.context_mark.line + 1})"

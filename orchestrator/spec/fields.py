@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -93,14 +94,19 @@ def _ungrouped(written: object) -> object:
 WHOLE = BeforeValidator(_ungrouped)
 
 Text = Annotated[str, AfterValidator(_one_line), ANY_SCALAR]
-# Names go into file names, and keys into TVM's handshake, which splits at ':' and ' '.
+# Names go into the names of files.
 Name = Annotated[
     Text,
+    AfterValidator(lambda text: unicodedata.normalize("NFC", text)),
     matching(
         r"\w[\w.+-]{0,63}",
         "a usable name",
         "Use up to 64 letters, digits and the signs _ . + -, starting with a letter or a digit.",
     ),
+]
+# TVM's handshake splits a key at ':' and ' ', and counts its characters as bytes.
+PoolKey = Annotated[
+    Name, matching(r"[ -~]{1,48}", "a usable key", "Use up to 48 characters, all ASCII.")
 ]
 Port = Annotated[int, Field(ge=1, le=65535), WHOLE]
 LocalPath = Annotated[Path, BeforeValidator(_absolute_path), WithJsonSchema({"type": "string"})]

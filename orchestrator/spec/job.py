@@ -16,7 +16,7 @@ from pydantic import (
 
 from orchestrator.errors import InputError
 from orchestrator.spec.document import read_document
-from orchestrator.spec.fields import Name, TargetField
+from orchestrator.spec.fields import Name, PoolKey, TargetField
 from orchestrator.spec.inventory import Inventory
 from orchestrator.spec.kinds import kind_of
 from orchestrator.spec.model import InputSpec, ModelSpec
@@ -49,7 +49,7 @@ def _known_pool(key: str, info: ValidationInfo) -> str:
 
 
 class PoolSpec(Section):
-    key: Annotated[Name, AfterValidator(_known_pool)]
+    key: Annotated[PoolKey, AfterValidator(_known_pool)]
     """A key of the inventory's devices."""
     target: TargetField | None = None
     """This pool's target, in place of the job's."""
@@ -74,7 +74,7 @@ class Job(Section):
     model: ModelSpec
     target: TargetField | None = None
     """The target of pools that name none. By default it is probed."""
-    pools: Pools = Field(default="local", validation_alias="devices", validate_default=True)  # type: ignore[assignment]
+    pools: Pools = Field(default="local", validation_alias="devices", validate_default=True)
     """A key of the inventory, or a list of keys or of {key, target}."""
     tuning: Tuning = Tuning()
     runner: Runner = Runner()

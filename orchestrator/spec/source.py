@@ -20,7 +20,7 @@ class Source:
         return self.path.parent.resolve()
 
     def nearest(self, keys: Keys) -> Keys:
-        """As much of the way as the file has. Pydantic adds steps of its own, so gaps are skipped."""
+        """As much of the way as the file has, skipping the steps that pydantic adds."""
         found: Keys = ()
         for key in keys:
             step = self.origins.get((*found, key), (*found, key))

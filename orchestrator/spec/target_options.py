@@ -49,6 +49,8 @@ def option_name(kind: str, written: str) -> str:
             return name
     if written in ("target", "triple"):
         remedy = "Did you mean 'mtriple'?"
+    elif written in KINDS["llvm"]:
+        remedy = f'It is for the host part: {kind} --host="llvm -{written}=..."'
     else:
         remedy = suggest(written, KINDS[kind])
     raise Refusal(f"{kind} has no option {quoted(written)}", remedy, at=(written,))

@@ -66,6 +66,7 @@ def explain(error: ErrorDetails, homes: Mapping[str, str]) -> Refusal:
         return Refusal(f"{quoted(word)} is not known", suggest(str(word), choices), at)
     for bound in _BOUNDS.keys() & context.keys():
         remedy = f"It must be {_BOUNDS[bound]} {context[bound]:.10g}."
+        given = f"{given:g}" if isinstance(given, float) else given
         return Refusal(f"{quoted(given)} is out of range", remedy, at)
     what, remedy = _EXPECTED.get(kind.split("_")[0], ("valid", f"{error['msg']}."))
     # Text in place of a mapping may be `NAME=secret`, so only a failed conversion is quoted.

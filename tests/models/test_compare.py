@@ -1,0 +1,61 @@
+import math
+
+import numpy as np
+import pytest
+
+from orchestrator.models.compare import compare_outputs
+from orchestrator.spec.job import Verify
+
+
+@pytest.fixture
+def compare(tmp_path):
+    def compare(actual, reference):
+        np.savez(tmp_path / "actual.npz", *actual)
+        np.savez(tmp_path / "reference.npz", *reference)
+        return compare_outputs(tmp_path / "actual.npz", tmp_path / "reference.npz", Verify())
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("actual", "reference"),
+    [
+        ([1000.5, 1e-3], [1000.0, 0.0]),
+        ([1.0001e-9], [1e-9]),
+        ([1e-7], [0.0]),
+        ([-math.inf, 1.0], [-math.inf, 1.0]),
+        (2.0001, 2.0),
+        ([], []),
+        ([True, False], [True, False]),
+    ],
+)
+def test_rounding_passes(compare, actual, reference):
+    assert compare([actual], [reference]).ok
+
+
+@pytest.mark.parametrize(
+    ("actual", "reference", "detail"),
+    [
+        ([0.0, 0.0], [1e-9, 2e-9], "2 of 2 elements differ"),
+        ([1.0, 2.01], [1.0, 2.0], "most at [1]: 2.01 in place of 2.0"),
+        ([math.nan, 1.0], [1.0, 1.0], "1 of 2 elements are NaN"),
+        ([math.nan], [math.nan], "NaN"),
+        ([1.0], [math.inf], "differ"),
+        ([math.inf, 5.0], [math.inf, 1.0], "1 of 2"),
+        ([[1.0, 1.0]], [1.0, 1.0], "its shape is [1, 2], not [2]"),
+        ([2**60 + 1], [2**60], "differ"),
+        (True, False, "differ"),
+    ],
+)
+def test_wrong_outputs_fail(compare, actual, reference, detail):
+    comparison = compare([actual], [reference])
+    assert not comparison.ok
+    assert detail in comparison.detail
+
+
+def test_every_output_counts(compare):
+    reference = [np.uint8([n]) for n in range(12)]
+    comparison = compare([*reference[:11], np.uint8([8])], reference)
+    assert (comparison.ok, comparison.max_abs_error) == (False, 3)
+    assert comparison.detail.startswith("output 11: ")
+    assert compare(reference[:11], reference).detail == "expected 12 outputs, got 11"
