@@ -82,7 +82,7 @@ def build_relay_runtime(
         say(f"Building the runtime of TVM {toolchain.tvm_version} for {platform}, once ...")
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(lambda unit: _compiled(unit, tvm, compiler), units))
-        link = [*objects, *_LINK_FLAGS]
+        link: list[str | Path] = [*objects, *_LINK_FLAGS]
         compile_server("relay", compiler, folder, includes=tvm.includes, link=link)
 
     inputs = [*server_inputs("relay", compiler), *units, tvm.digest, *_CXX_FLAGS, *_LINK_FLAGS]

@@ -33,6 +33,7 @@ def accepts(tmp_path_factory):
     program = tmp_path_factory.mktemp("fuzz") / "replay"
     sources = [SOURCES / name for name in ("handshake.c", "tracker.c", "wire.c")]
     flags = ["-D_GNU_SOURCE", "-DREPLAY", "-g", "-Wall", "-Wextra", "-Werror", f"-I{SOURCES}"]
+    # Where addresses are widely randomised, a position-independent ASan program may not start.
     flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-no-pie"]
     target = Path(__file__).with_name("fuzz_target.c")
     subprocess.run([require("cc"), *flags, target, *sources, "-o", program], check=True)
