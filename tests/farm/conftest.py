@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.sshd import running_sshd
 
+pytest.register_assert_rewrite("tests.farm.transport_contract")
+
 
 @pytest.fixture(scope="module")
 def sshd():

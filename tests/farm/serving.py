@@ -48,7 +48,7 @@ def states(events, name):
     return [state for device, state, _ in events if device == name]
 
 
-def opens_a_session(endpoint):
+def opens_a_session(endpoint, meanwhile=lambda: None):
     """The tracker's grant and the server's handshake, without the cost of importing TVM."""
     with socket.create_connection((endpoint.tracker_host, endpoint.tracker_port), 30) as tracker:
         tracker.sendall(struct.pack("<i", 0x2F271))
@@ -60,7 +60,9 @@ def opens_a_session(endpoint):
     with socket.create_connection(address, 30) as server:
         key = f"client:{match_key}".encode()
         server.sendall(struct.pack("<ii", 0xFF271, len(key)) + key)
-        return _integer(server) == 0xFF271
+        accepted = _integer(server) == 0xFF271
+        meanwhile()
+        return accepted
 
 
 def _integer(connection):

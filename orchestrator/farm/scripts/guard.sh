@@ -42,11 +42,12 @@ mkdir -p "$parent" && parent=$(cd "$parent" >/dev/null && pwd) &&
 
 # In the environment, because it holds the inventory's variables, and a command line is public.
 export ORCHESTRATE_LAUNCH="$launch"
+exec 2>/dev/null # The shell's own remarks on its jobs would bury the service's last words.
 if command -v setsid >/dev/null; then
-    setsid sh -c "$leader" orchestrate "$work" "$patience" </dev/null &
+    setsid sh -c "$leader" orchestrate "$work" "$patience" </dev/null 2>&1 &
 else
     set -m # macOS has no setsid, but its sh has job control without a terminal.
-    sh -c "$leader" orchestrate "$work" "$patience" </dev/null &
+    sh -c "$leader" orchestrate "$work" "$patience" </dev/null 2>&1 &
 fi
 group=$!
 

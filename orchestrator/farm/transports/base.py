@@ -43,6 +43,7 @@ class Transport(Protocol):
         """Start `sh` with no terminal, reading from the stream and writing to it.
 
         The stream is 8-bit clean, and shutting down its writing side ends the shell's input.
+        It leaves out stderr, where a login's chatter could arrive after a script has begun.
         `script.Script` runs scripts, and pushes files, on top of this.
         """
 

@@ -31,13 +31,16 @@ class Relay:
 
     def _accept(self) -> None:
         while self._listener.fileno() >= 0:
-            with suppress(OSError):
+            try:
                 client, _ = self._listener.accept()
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                if dial := self.dial:
-                    splice(client, dial)
-                else:
-                    client.close()
+            except OSError:
+                time.sleep(0.1)  # Closed, or out of descriptors for now.
+                continue
+            if dial := self.dial:
+                splice(client, dial)
+            else:
+                client.close()
 
 
 def splice(near: Stream, dial: Dial) -> None:

@@ -33,7 +33,6 @@ class SshTransport:
     def shell(self) -> paramiko.Channel:
         with answer_in_time(self._connection):
             channel = self._connection.open_session()
-            channel.set_combine_stderr(True)
             # Every login shell, csh and fish included, understands this much.
             channel.exec_command("exec sh")
         return channel

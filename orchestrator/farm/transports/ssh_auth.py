@@ -1,34 +1,39 @@
 """Logs in with key files, the agent's keys or a password. Nothing is ever asked at the terminal."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
+from paramiko.agent import AgentSSH
+from paramiko.pkey import UnknownKeyType
 
 from orchestrator.farm.errors import StepError
 from orchestrator.farm.transports.ssh_config import Destination
 
 _STEP = "login"
+_AGENT_SECONDS = 2.0
+_SIGNING_SECONDS = 15.0
 _UNUSABLE_KEY = (
     ValueError,
     TypeError,
     UnsupportedAlgorithm,
     paramiko.SSHException,
-    paramiko.UnknownKeyType,
+    UnknownKeyType,
 )
 
 
 def log_in(connection: paramiko.Transport, destination: Destination) -> None:
     secret = _secret(destination)
     tried: list[str] = []
-    with closing(_agent()) as agent:
+    with closing(_Agent(tried)) as agent:
         for label, key in _keys(destination, agent, secret, tried):
             if not connection.is_active():
                 break
-            with suppress(paramiko.SSHException):
+            with suppress(paramiko.SSHException, TimeoutError):
                 connection.auth_publickey(destination.user, key)
             if connection.is_authenticated():
                 return
@@ -57,16 +62,28 @@ def _secret(destination: Destination) -> str | None:
     return os.environ[variable] if variable else None
 
 
-def _agent() -> paramiko.Agent:
-    try:
-        return paramiko.Agent()
-    except paramiko.SSHException as error:
-        cause = f"the SSH agent failed: {error}"
-        raise StepError(_STEP, cause, "Restart it, or unset SSH_AUTH_SOCK.") from None
+class _Agent(AgentSSH):
+    """paramiko.Agent waits for ever on an agent that hangs, as a stale forwarded one does."""
+
+    def __init__(self, problems: list[str]) -> None:
+        super().__init__()
+        self._socket = socket.socket(socket.AF_UNIX)
+        if address := os.environ.get("SSH_AUTH_SOCK"):
+            try:
+                self._socket.settimeout(_AGENT_SECONDS)
+                self._socket.connect(address)
+                self._connect(self._socket)  # type: ignore[attr-defined]
+                # Signing may wait for a touch or a confirmation.
+                self._socket.settimeout(_SIGNING_SECONDS)
+            except (OSError, paramiko.SSHException):
+                problems.append("the agent (it does not answer)")
+
+    def close(self) -> None:
+        self._socket.close()
 
 
 def _keys(
-    destination: Destination, agent: paramiko.Agent, secret: str | None, problems: list[str]
+    destination: Destination, agent: _Agent, secret: str | None, problems: list[str]
 ) -> Iterator[tuple[str, paramiko.PKey]]:
     """The likeliest first, as sshd hangs up after six refusals."""
     in_agent: dict[str, paramiko.PKey] = {key.get_base64(): key for key in agent.get_keys()}
@@ -97,5 +114,5 @@ def _public_half(path: Path) -> str:
 def _load(path: Path, secret: str | None) -> paramiko.PKey:
     if secret:
         with suppress(*_UNUSABLE_KEY):
-            return paramiko.PKey.from_path(path, secret.encode())
+            return paramiko.PKey.from_path(path, secret.encode())  # type: ignore[arg-type]
     return paramiko.PKey.from_path(path)

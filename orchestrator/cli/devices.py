@@ -1,0 +1,63 @@
+"""`orchestrate devices`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.options import DevicesOption, JsonOption
+from orchestrator.cli.output import console, print_json
+from orchestrator.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from orchestrator.farm.survey import Surveyed
+
+PoolArgument = Annotated[
+    str | None, typer.Argument(metavar="[KEY]", help="Probe only the pool with this key.")
+]
+
+
+def devices(
+    pool: PoolArgument = None, inventory_path: DevicesOption = None, as_json: JsonOption = False
+) -> None:
+    """Probe the devices: whether they can be reached, their hardware, target and runtime."""
+    from orchestrator.farm.description import describe
+    from orchestrator.farm.survey import survey
+    from orchestrator.spec.inventory import load_inventory
+
+    inventory = load_inventory(inventory_path)
+    chosen = inventory.pool(pool) if pool else inventory.devices
+    if pool and not chosen:
+        keys = ", ".join(inventory.pool_keys) or "none"
+        raise InputError(f"no device has the key {pool}", f"The inventory's keys are: {keys}.")
+    surveyed = survey(chosen, inventory, None)
+    for found in surveyed:
+        found.close()
+    if as_json:
+        print_json({"devices": [describe(found) for found in surveyed]})
+    elif surveyed:
+        _show(surveyed)
+    if not surveyed:
+        remedy = "Add some under `devices`, or name a key that the tracker has."
+        raise UnavailableError("the inventory lists no device", remedy)
+    if all(found.error for found in surveyed):
+        raise UnavailableError("no device is usable")
+
+
+def _show(surveyed: "list[Surveyed]") -> None:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    from orchestrator.farm.description import summarise
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in ("device", "pool", "state", "details"):
+        table.add_column(heading, overflow="fold", max_width=None if heading == "details" else 18)
+    for found in surveyed:
+        state = Text("failed", "red") if found.error else Text("ready", "green")
+        table.add_row(found.spec.name, found.spec.key, state, "\n".join(summarise(found)))
+    console.print(table)
+    for found in surveyed:
+        if found.error:
+            # Unwrapped, so that a fingerprint or a command can be copied.
+            console.print(f"\n{found.error}", soft_wrap=True)

@@ -1,0 +1,54 @@
+"""A surveyed device, for people and for JSON."""
+
+from dataclasses import asdict
+
+from orchestrator.farm.hardware import Hardware
+from orchestrator.farm.survey import Surveyed
+
+
+def describe(found: Surveyed) -> dict[str, object]:
+    error, hardware = found.error, found.hardware
+    return {
+        "name": found.spec.name,
+        "key": found.spec.key,
+        "transport": found.spec.transport,
+        "usable": error is None,
+        "error": error and {"step": error.step, "cause": error.detail, "remedy": error.remedy},
+        "hardware": hardware and _describe_hardware(hardware),
+        "target": str(found.target) if found.target else None,
+        "threads": None if error else found.threads,
+        "affinity": found.affinity,
+        "runtime": found.runtime or None,
+        "emulated": found.emulated,
+    }
+
+
+def summarise(found: Surveyed) -> list[str]:
+    """A few short lines."""
+    lines = [f"{found.error.step} (see below)"] if found.error else []
+    if hardware := found.hardware:
+        lines += [f"{hardware.cpu_model}, {_resources(hardware)}", _system(hardware)]
+    if found.target:
+        lines.append(f"target: {found.target}")
+    if found.runtime:
+        lines.append(f"runtime: {found.runtime}")
+    return lines
+
+
+def _describe_hardware(hardware: Hardware) -> dict[str, object]:
+    derived = {"cpu_model": hardware.cpu_model, "cores": hardware.cores}
+    return derived | asdict(hardware) | {"features": sorted(hardware.features)}
+
+
+def _resources(hardware: Hardware) -> str:
+    counts = "+".join(str(len(cluster.cores)) for cluster in hardware.clusters)
+    parts = [f"{counts} core{'s' if hardware.cores > 1 else ''}"]
+    if hardware.memory_bytes:
+        parts.append(f"{hardware.memory_bytes / 2**30:.1f} GiB")
+    if hardware.temperature is not None:
+        parts.append(f"{hardware.temperature:.0f} C")
+    return ", ".join(parts)
+
+
+def _system(hardware: Hardware) -> str:
+    return ", ".join(filter(None, [hardware.os_name, hardware.platform.arch, hardware.libc]))

@@ -1,0 +1,37 @@
+"""This machine with another device's shell and tools."""
+
+import subprocess
+from pathlib import Path
+
+from orchestrator.farm.transports.local import LocalTransport, spawn
+from tests.support.programs import require
+
+
+class OtherUserland(LocalTransport):
+    def __init__(self, folder):
+        super().__init__()
+        self._folder = folder
+
+    def shell(self):
+        stream = spawn(["env", f"PATH={self._folder}", "sh"])
+        self._shells.append(stream)
+        return stream
+
+
+def userland(kind, folder: Path):
+    """A folder that serves as the whole PATH."""
+    if kind == "busybox":
+        tools = shell = require("busybox")
+        names = subprocess.check_output([tools, "--list"], text=True).split()
+    elif kind == "android":
+        tools, shell = require("toybox"), require("mksh")
+        names = subprocess.check_output([tools], text=True).split()
+    else:
+        # Like macOS: bash as sh, and no setsid.
+        tools, shell = require("busybox"), require("bash")
+        names = set(subprocess.check_output([tools, "--list"], text=True).split()) - {"setsid"}
+    folder.mkdir()
+    for name in set(names) - {"sh"}:
+        (folder / name).symlink_to(tools)
+    (folder / "sh").symlink_to(shell)
+    return folder

@@ -1,0 +1,181 @@
+"""The samples are written out from the kernel's formats; none was captured from a device."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from orchestrator.farm.arm_cores import ARM_CORES
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.hardware import Cluster
+from orchestrator.farm.probe import parse_hardware, split_sections
+from orchestrator.farm.targets import derive_target, vector_bytes
+
+SSE4 = "fpu sse sse2 pni ssse3 sse4_1 sse4_2 popcnt"
+AVX2 = f"{SSE4} avx avx2 fma f16c bmi1 bmi2 abm movbe"
+SKYLAKE = f"{AVX2} adx clflushopt"
+AVX512 = f"{SKYLAKE} avx512f avx512cd avx512bw avx512dq avx512vl"
+ICELAKE = (
+    f"{AVX512} avx512_vnni avx512vbmi avx512_vbmi2 avx512ifma avx512_bitalg avx512_vpopcntdq "
+    "gfni vaes vpclmulqdq"
+)
+ZEN2 = f"{SKYLAKE} sse4a clwb rdpid"
+ARMV8 = "fp asimd evtstrm crc32 cpuid"
+ARMV8_2 = f"{ARMV8} aes atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp"
+ARMV7 = "half thumb fastmult vfp edsp neon vfpv3 tls vfpv4 idiva idivt"
+
+X86_CASES = [
+    ("GenuineIntel", 6, "fpu sse sse2", "x86-64", 16),
+    ("GenuineIntel", 6, SSE4, "nehalem", 16),
+    ("GenuineIntel", 6, AVX2.replace("fma", ""), "sandybridge", 32),
+    ("GenuineIntel", 6, AVX2, "haswell", 32),
+    ("GenuineIntel", 6, f"{SKYLAKE} avx512f avx512cd", "skylake", 32),
+    ("GenuineIntel", 6, f"{SKYLAKE} avx_vnni gfni vaes vpclmulqdq", "alderlake", 32),
+    ("GenuineIntel", 6, AVX512, "skylake-avx512", 64),
+    ("GenuineIntel", 6, f"{AVX512} avx512_vnni", "cascadelake", 64),
+    ("GenuineIntel", 6, ICELAKE, "icelake-server", 64),
+    (
+        *("GenuineIntel", 6),
+        f"{ICELAKE} avx512_bf16 avx512_fp16 avx_vnni amx_int8 amx_bf16",
+        *("sapphirerapids", 64),
+    ),
+    ("AuthenticAMD", 23, f"{SKYLAKE} sse4a", "znver1", 32),
+    ("AuthenticAMD", 23, ZEN2, "znver2", 32),
+    ("AuthenticAMD", 25, f"{ZEN2} vaes vpclmulqdq", "znver3", 32),
+    ("AuthenticAMD", 26, f"{ZEN2} {ICELAKE} avx512_bf16", "znver4", 64),
+    ("AuthenticAMD", 25, SSE4, "nehalem", 16),
+]
+
+
+def read(**sections):
+    sections = {"system": "Linux", "elf_class": "2", **sections}
+    return parse_hardware(split_sections("".join(f"\n@{k}\n{v}\n" for k, v in sections.items())))
+
+
+def x86(vendor, family, *flags_of_each):
+    cpuinfo = "".join(
+        f"processor\t: {number}\nvendor_id\t: {vendor}\ncpu family\t: {family}\n"
+        f"model name\t: Some  CPU @ 2.0GHz\nflags\t\t: {flags}\nvmx flags\t: ept\n\n"
+        for number, flags in enumerate(flags_of_each)
+    )
+    return read(machine="x86_64", cpuinfo=cpuinfo)
+
+
+def arm(features, *parts, machine="aarch64", implementer=0x41, **sections):
+    cpuinfo = "".join(
+        f"processor\t: {number}\nBogoMIPS\t: 108.00\nFeatures\t: {features}\n"
+        f"CPU implementer\t: {implementer:#x}\nCPU architecture: 8\nCPU part\t: {part:#x}\n\n"
+        for number, part in enumerate(parts)
+    )
+    return read(machine=machine, cpuinfo=f"{cpuinfo}Model\t\t: A board\n", **sections)
+
+
+def target_of(hardware, cores=None):
+    return derive_target(hardware, cores or hardware.core_ids, 4)
+
+
+@pytest.mark.parametrize(("vendor", "family", "flags", "mcpu", "width"), X86_CASES)
+def test_x86(vendor, family, flags, mcpu, width):
+    hardware = x86(vendor, family, flags)
+    assert str(target_of(hardware)) == f"llvm -mcpu={mcpu} -mtriple=x86_64-linux-gnu -num-cores=4"
+    assert vector_bytes(hardware) == width
+    assert hardware.cpu_model == "Some CPU @ 2.0GHz"
+
+
+def test_a_feature_counts_only_if_every_core_has_it():
+    assert target_of(x86("GenuineIntel", 6, AVX512, SKYLAKE)).options["mcpu"] == "skylake"
+
+
+@pytest.mark.parametrize(
+    ("hardware", "mcpu", "mattr"),
+    [
+        (arm(ARMV8, 0xD08), "cortex-a72", "+neon"),
+        (arm(ARMV8_2, 0xD0B), "cortex-a76", "+neon,+dotprod,+fullfp16"),
+        (arm(ARMV8_2, 0x804, implementer=0x51), "cortex-a76", "+neon,+dotprod,+fullfp16"),
+        (arm(ARMV8, 0xD05), None, "+neon"),
+        (arm(ARMV8, 0x123), None, "+neon"),
+        (arm(f"{ARMV8_2} i8mm bf16", 0xD48), None, "+neon,+dotprod,+fullfp16,+i8mm"),
+        (arm(ARMV7, 0xC07, machine="armv7l", elf_class="1"), "cortex-a7", "+neon,+vfp4"),
+        (arm("vfp vfpv3", 0xC09, machine="armv7l", elf_class="1"), None, "-neon"),
+    ],
+)
+def test_arm(hardware, mcpu, mattr):
+    options = target_of(hardware).options
+    assert (options.get("mcpu"), ",".join(options["mattr"])) == (mcpu, mattr)
+
+
+@pytest.mark.parametrize("features", [ARMV8, f"{ARMV7} crc32"])
+def test_a_32_bit_userland_on_a_64_bit_kernel(features):
+    assert str(target_of(arm(features, 0xD08, elf_class="1"))) == (
+        "llvm -mattr=+neon,+vfp4 -mcpu=cortex-a72 -mfloat-abi=hard "
+        "-mtriple=armv7l-linux-gnueabihf -num-cores=4"
+    )
+
+
+def test_big_and_little_cores():
+    hardware = arm(
+        ARMV8_2,
+        *[0xD0B] * 2,
+        *[0xD05] * 4,
+        max_khz="\n".join(f"{core}: {2400000 if core < 2 else 1800000}" for core in range(6)),
+        online="0-5",
+        allowed="Cpus_allowed_list:\t0-3,5",
+        thermal="battery: 61000\ncpu-thermal: 48500\nsoc: 47\ncpu-broken: 255000\ngpu: -273000",
+        memory="MemTotal:        8000000 kB",
+        os_release='NAME="Debian"\nPRETTY_NAME="Debian GNU/Linux 12 (bookworm)"',
+    )
+    assert hardware.clusters == (
+        Cluster((0, 1), "Cortex-A76", 2400),
+        Cluster((2, 3, 5), "Cortex-A55", 1800),
+    )
+    assert (hardware.cpu_model, hardware.cores) == ("Cortex-A76 + Cortex-A55", 5)
+    assert (hardware.temperature, hardware.memory_bytes) == (48.5, 8_192_000_000)
+    assert hardware.os_name == "Debian GNU/Linux 12 (bookworm)"
+    assert target_of(hardware).options["mcpu"] == "cortex-a76"
+    assert target_of(hardware, cores=[2, 3]).options["mcpu"] == "cortex-a55"
+
+
+def test_an_old_kernel_that_describes_all_cores_at_once():
+    cpuinfo = (
+        "Processor\t: AArch64 Processor rev 4 (aarch64)\nprocessor\t: 0\nprocessor\t: 1\n"
+        f"Features\t: {ARMV8}\nCPU implementer\t: 0x41\nCPU part\t: 0xd03\n"
+    )
+    assert read(machine="aarch64", cpuinfo=cpuinfo).clusters == (
+        Cluster((0, 1), "Cortex-A53", None),
+    )
+
+
+def test_macos():
+    sysctl = (
+        "hw.logicalcpu: 8\nhw.memsize: 17179869184\nhw.cachelinesize: 128\nhw.optional.neon: 1\n"
+        "hw.optional.arm.FEAT_DotProd: 1\nhw.optional.arm.FEAT_FP16: 0\n"
+        "machdep.cpu.brand_string: Apple M2\nkern.osproductversion: 14.5"
+    )
+    hardware = read(system="Darwin", machine="arm64", sysctl=sysctl)
+    assert (hardware.cpu_model, hardware.cores, hardware.os_name) == ("Apple M2", 8, "macOS 14.5")
+    assert str(target_of(hardware)) == (
+        "llvm -mattr=+neon,+dotprod -mcpu=apple-m1 -mtriple=arm64-apple-darwin -num-cores=4"
+    )
+
+
+def test_an_unknown_system_is_refused():
+    with pytest.raises(StepError, match="FreeBSD"):
+        read(system="FreeBSD", machine="amd64")
+
+
+def test_llvm_knows_every_processor_that_can_be_chosen():
+    chosen = [target_of(x86(*case[:3])) for case in X86_CASES]
+    for (implementer, part), core in ARM_CORES.items():
+        machine = "aarch64" if "asimd" in core.needs else "armv7l"
+        features = " ".join(core.needs)
+        chosen.append(target_of(arm(features, part, machine=machine, implementer=implementer)))
+    code = (
+        "import json, sys, tvm\n"
+        "for target in map(tvm.target.Target, json.load(sys.stdin)):\n"
+        "    known = tvm.target.codegen.llvm_get_cpu_archlist(target)\n"
+        "    print(target.attrs['mcpu'] in known)"
+    )
+    mappings = json.dumps([target.as_mapping() for target in chosen])
+    answers = subprocess.check_output([sys.executable, "-c", code], input=mappings, text=True)
+    assert answers.split() == ["True"] * len(chosen)

@@ -1,0 +1,198 @@
+import getpass
+import shutil
+import socket
+import subprocess
+import threading
+from contextlib import closing, contextmanager
+
+import paramiko
+import pytest
+
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.transports import relay, ssh_connection
+from orchestrator.farm.transports.ssh import SshTransport
+from orchestrator.spec.inventory import SshLogin
+from tests.farm.logins import gets_in, refusal
+from tests.support.processes import wait_for
+from tests.support.programs import require
+from tests.support.sshd import free_port, make_key, running_sshd
+
+
+def authorise(sshd, public_key):
+    with (sshd.folder / "authorized_keys").open("a") as keys:
+        keys.write(f"{public_key}\n")
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
+def test_a_key_with_a_passphrase(sshd, tmp_path, monkeypatch, kind):
+    authorise(sshd, make_key(tmp_path / "key", kind, passphrase="open sesame"))
+    login = sshd.login | {"identity_file": tmp_path / "key"}
+    assert "passphrase is needed" in refusal(**login).cause
+    monkeypatch.setenv("PHRASE", "open sesame")
+    assert gets_in(**login, password_env="PHRASE")
+
+
+def test_a_key_in_the_agent(sshd, tmp_path, monkeypatch):
+    address = sshd.folder / "agent"
+    monkeypatch.setenv("SSH_AUTH_SOCK", str(address))
+    authorise(sshd, make_key(tmp_path / "key"))
+    (tmp_path / "config").write_text(f"IdentityFile {tmp_path}/absent\n")
+    login = sshd.login | {"identity_file": None, "ssh_config": tmp_path / "config"}
+    assert "the agent (it does not answer)" in refusal(**login).cause
+    with subprocess.Popen([require("ssh-agent"), "-D", "-a", address]) as agent:
+        try:
+            wait_for(address.exists)
+            subprocess.run([require("ssh-add"), tmp_path / "key"], check=True)
+            assert gets_in(**login)
+        finally:
+            agent.terminate()
+
+
+def test_an_agent_that_hangs_is_passed_over(sshd, monkeypatch):
+    address = str(sshd.folder / "stale-agent")
+    monkeypatch.setenv("SSH_AUTH_SOCK", address)
+    with socket.create_server(address, family=socket.AF_UNIX):
+        assert gets_in(**sshd.login)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [(None, "No such file"), ("", "not a private key"), ("x", "not a private")]
+)
+def test_an_unusable_key_file(sshd, tmp_path, text, words):
+    if text is not None:
+        (tmp_path / "key").write_text(text)
+    error = refusal(**sshd.login | {"identity_file": tmp_path / "key"})
+    assert error.step == "login"
+    assert words in error.cause
+
+
+def test_a_refused_key_and_password_do_not_show_the_password(sshd, tmp_path, monkeypatch):
+    make_key(tmp_path / "stranger")
+    login = sshd.login | {"identity_file": tmp_path / "stranger", "password_env": "BOARD_PASSWORD"}
+    assert "is not set" in refusal(**login).cause
+    monkeypatch.setenv("BOARD_PASSWORD", "hunter2")
+    error = refusal(**login)
+    assert error.step == "login"
+    assert f"{tmp_path}/stranger, the password in $BOARD_PASSWORD" in error.cause
+    assert "hunter2" not in str(error)
+
+
+@contextmanager
+def password_server(password):
+    """paramiko's server, as sshd checks passwords against the machine's real accounts."""
+
+    class Accounts(paramiko.ServerInterface):
+        def check_auth_password(self, username, offered):
+            return paramiko.AUTH_SUCCESSFUL if offered == password else paramiko.AUTH_FAILED
+
+    def serve():
+        session = paramiko.Transport(listener.accept()[0])
+        session.add_server_key(key)
+        session.start_server(server=Accounts())
+
+    key = paramiko.ECDSAKey.generate()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield {"port": listener.getsockname()[1], "host_key": key.fingerprint}
+
+
+def test_a_password_from_the_environment(sshd, monkeypatch):
+    with password_server("räspberry pi") as server:
+        monkeypatch.setenv("PASSWORD", "räspberry pi")
+        SshTransport(SshLogin(**sshd.login | server, password_env="PASSWORD")).close()
+    with password_server("another") as server:
+        assert refusal(**sshd.login | server, password_env="PASSWORD").step == "login"
+
+
+@pytest.fixture(params=["ssh -G", "paramiko's parser"])
+def either_parser(request, monkeypatch):
+    if request.param == "ssh -G":
+        require("ssh")
+    else:
+        which = shutil.which
+        monkeypatch.setattr(shutil, "which", lambda name, **k: name != "ssh" and which(name, **k))
+
+
+def host_block(alias, sshd, *extra):
+    lines = [
+        "HostName 127.0.0.1",
+        f"Port {sshd.port}",
+        f"User {getpass.getuser()}",
+        f"IdentityFile {sshd.folder}/user_key",
+        f"UserKnownHostsFile {sshd.folder}/known_hosts",
+    ]
+    return "\n  ".join([f"Host {alias}", *extra, *lines]) + "\n"
+
+
+def test_an_alias_behind_jump_hosts(sshd, tmp_path, either_parser):
+    config = tmp_path / "config"
+    with running_sshd() as gateway:
+        config.write_text(
+            host_block("board", sshd, "ProxyJump Gateway,Gateway")
+            + host_block("lost", sshd, f"ProxyJump Gateway:{free_port()}")
+            + host_block("circle", sshd, "ProxyJump round")
+            + host_block("round", sshd, "ProxyJump circle")
+            + host_block("Gateway", gateway)
+        )
+        assert gets_in(host="board", ssh_config=config)
+        assert (gateway.folder / "log").read_text().count("Accepted publickey") == 2
+        wait_for(lambda: not gateway.connections())
+    assert "jump host Gateway: cannot reach" in refusal(host="lost", ssh_config=config).cause
+    assert "in a circle" in refusal(host="circle", ssh_config=config).cause
+
+
+def test_a_proxy_command(sshd, tmp_path, either_parser):
+    proxy = f"ProxyCommand {require('busybox')} nc %h {sshd.port}"
+    config = tmp_path / "config"
+    alias = f"HostKeyAlias [127.0.0.1]:{sshd.port}"
+    config.write_text(host_block("board", sshd, proxy, alias, f"Port {free_port()}"))
+    assert gets_in(host="board", ssh_config=config)
+
+
+def test_the_inventory_wins_over_the_configuration(sshd, tmp_path, either_parser):
+    config = tmp_path / "config"
+    config.write_text(host_block("board", sshd, "User nobody-at-all", f"Port {free_port()}"))
+    assert gets_in(host=f"{getpass.getuser()}@board", port=sshd.port, ssh_config=config)
+
+
+def test_a_broken_configuration(tmp_path, either_parser):
+    (tmp_path / "config").write_text("Port many\n")
+    assert refusal(host="127.0.0.1", ssh_config=tmp_path / "config").step == "ssh configuration"
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_a_name_that_is_not_found(sshd, monkeypatch, answers):
+    test_over = threading.Event()
+
+    def name_server(*_, **__):
+        if not answers:
+            test_over.wait()
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", name_server)
+    monkeypatch.setattr(relay, "CONNECT_SECONDS", 1)
+    error = refusal(**sshd.login | {"host": "board.invalid"})
+    test_over.set()
+    assert error.step == "name look-up"
+    assert ("not known" if answers else "did not answer") in error.cause
+
+
+def test_a_port_that_is_closed_or_silent(sshd, monkeypatch, capfd):
+    assert "Connection refused" in refusal(**sshd.login | {"port": free_port()}).cause
+    monkeypatch.setattr(ssh_connection, "CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        error = refusal(**sshd.login | {"port": silent.getsockname()[1]})
+    assert (error.step, "handshake" in error.cause) == ("connection", True)
+    assert "Traceback" not in capfd.readouterr().err
+
+
+def test_a_login_without_a_shell_or_tunnels():
+    settings = ["ForceCommand echo This account is not available", "AllowTcpForwarding no"]
+    with running_sshd(settings=settings) as sshd:
+        error = refusal(**sshd.login)
+        assert (error.step, "not available" in error.cause) == ("shell", True)
+        with (
+            closing(SshTransport(SshLogin(**sshd.login))) as transport,
+            pytest.raises(StepError, match="AllowTcpForwarding"),
+        ):
+            transport.reverse(sshd.port)

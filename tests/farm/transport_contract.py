@@ -1,0 +1,180 @@
+"""What every transport must do. Subclass it with a `connect` fixture that opens one.
+
+The device is taken to share this machine's files and loopback.
+"""
+
+import os
+import random
+import shlex
+import signal
+import socket
+import sys
+import threading
+from contextlib import closing
+
+import psutil
+import pytest
+
+from orchestrator.farm import service as service_module
+from orchestrator.farm.probe import own_machine_id, probe
+from orchestrator.farm.push import push_bundle
+from orchestrator.farm.service import Service
+from orchestrator.farm.transports.relay import Relay, hang_up
+from orchestrator.farm.transports.script import Finished, Script, path_word, run_script
+from orchestrator.toolchains.runtime import RuntimeBundle
+from tests.support.processes import Mark, wait_for
+
+AWKWARD = 'it\'s "a" $(name) `x` \\ * é;'
+# A grandchild that ignores SIGTERM, and a file where temporary files go.
+STUBBORN = """exec sh -c 'trap "" TERM; : >"$TMPDIR/upload"; sleep 600 & echo up; wait'"""
+
+
+class TransportContract:
+    @pytest.fixture
+    def echo_port(self):
+        def echo(listener):
+            connection, _ = listener.accept()
+            with connection:
+                while data := connection.recv(1 << 16):
+                    connection.sendall(data)
+
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            threading.Thread(target=echo, args=(listener,), daemon=True).start()
+            yield listener.getsockname()[1]
+
+    @pytest.fixture
+    def transport(self, connect):
+        with closing(connect()) as opened:
+            yield opened
+
+    @pytest.fixture
+    def guarded(self, transport, tmp_path):
+        """Starts a service. Afterwards there must be no trace of it, without its being closed."""
+        mark, work_dir = Mark(), tmp_path / AWKWARD
+
+        def start(command):
+            log = tmp_path / "log"
+            service = Service(transport, command, log, env=mark.env, work_dir=str(work_dir))
+            wait_for(lambda: "up" in list(service.last_lines))
+            return service
+
+        start.mark, start.work_dir = mark, work_dir
+        yield start
+        wait_for(lambda: not list(work_dir.iterdir()), 20)
+        mark.assert_none_left()
+
+    @pytest.fixture
+    def bundle(self, tmp_path):
+        folder = tmp_path / "bundle"
+        folder.mkdir()
+        (folder / "tvm_rpc").write_bytes(random.Random(0).randbytes(3_000_001))
+        (folder / "lib c++.so").write_bytes(b"\r\n\0\x04~.\n")
+        return RuntimeBundle(folder, "abc123")
+
+    def test_a_script_gives_its_output_and_status(self, transport):
+        script = f"printf '%s\\n' {shlex.quote(AWKWARD)}; printf unended >&2; exit 3"
+        assert run_script(transport, script) == Finished(3, f"{AWKWARD}\nunended")
+
+    def test_a_script_reads_what_is_written_to_it(self, transport):
+        with closing(Script(transport, 'while read -r line; do echo "got $line"; done')) as script:
+            script.write(b"exit 9\n")
+            assert script.read_line(30) == "got exit 9"
+            with pytest.raises(TimeoutError):
+                script.read_line(0.05)
+            script.end_input()
+            assert script.read_line(30) is None
+            assert script.status == 0
+
+    def test_tunnels_carry_bytes_both_ways(self, transport, echo_port):
+        data = random.Random(1).randbytes(1 << 20)
+        with (
+            closing(Relay(transport.forward(transport.reverse(echo_port)))) as relay,
+            socket.create_connection(("127.0.0.1", relay.port), 30) as client,
+        ):
+            threading.Thread(target=client.sendall, args=(data,), daemon=True).start()
+            assert client.makefile("rb").read(len(data)) == data
+            hang_up(client)
+
+    def test_the_probe_recognises_this_machine(self, transport):
+        hardware = probe(transport)
+        assert hardware.machine_id == own_machine_id() != ""
+        assert set(hardware.core_ids) == os.sched_getaffinity(0)
+        assert hardware.platform.arch == os.uname().machine
+        assert hardware.memory_bytes > 1e8
+
+    def test_a_bundle_is_pushed_once_and_again_if_damaged(self, transport, bundle, tmp_path):
+        cache, pushes = tmp_path / AWKWARD, []
+        copy = cache / "pushed" / "abc123"
+
+        def push():
+            assert push_bundle(transport, bundle, path_word(str(cache)), pushes.append) == str(copy)
+            assert list(copy.parent.iterdir()) == [copy]
+            assert contents(copy) == contents(bundle.folder)
+            assert os.access(copy / "tvm_rpc", os.X_OK)
+
+        push()
+        push()
+        assert pushes == [3_000_008]
+        (copy / "tvm_rpc").write_bytes(b"cut short")
+        push()
+        assert len(pushes) == 2
+
+    def test_an_interrupted_push_leaves_nothing(self, transport, bundle, tmp_path):
+        pushed = tmp_path / "cache" / "pushed"
+
+        def interrupt(_):
+            wait_for(lambda: list(pushed.glob("*")))
+            transport.close()
+
+        with pytest.raises(OSError):
+            push_bundle(transport, bundle, path_word(str(pushed.parent)), interrupt)
+        wait_for(lambda: not list(pushed.iterdir()), 20)
+
+    def test_closing_a_service_ends_its_whole_group(self, guarded):
+        service = guarded(STUBBORN)
+        [work] = guarded.work_dir.iterdir()
+        assert (work / "tmp" / "upload").exists()
+        assert work.stat().st_mode & 0o077 == 0
+        wait_for(lambda: len(guarded.mark.processes()) == 2)
+        service.close()
+        assert not work.exists()
+
+    def test_a_frozen_service_is_ended_too(self, guarded):
+        service = guarded(STUBBORN)
+        os.killpg(os.getpgid(guarded.mark.processes()[0].pid), signal.SIGSTOP)
+        service.close()
+
+    def test_a_service_ends_with_its_connection(self, guarded, transport):
+        service = guarded(STUBBORN)
+        transport.close()
+        assert service.ended.wait(30)
+        assert service.why_ended() == "the link was lost"
+
+    def test_a_service_that_exits_takes_its_children_along(self, guarded):
+        service = guarded("exec sh -c 'sleep 600 & echo up; exit 5'")
+        assert service.ended.wait(30)
+        assert service.why_ended() == "up; exited with status 5"
+
+    def test_a_service_ends_without_heartbeats(self, guarded, monkeypatch):
+        monkeypatch.setattr(service_module, "PATIENCE_SECONDS", 1)
+        monkeypatch.setattr(service_module, "HEARTBEAT_SECONDS", 600)
+        assert guarded(STUBBORN).ended.wait(20)
+
+    def test_a_service_ends_when_its_guard_is_killed(self, guarded, monkeypatch):
+        monkeypatch.setattr(service_module, "PATIENCE_SECONDS", 1)
+        monkeypatch.setattr(service_module, "HEARTBEAT_SECONDS", 0.1)
+        guarded(STUBBORN)
+        leader = psutil.Process(os.getpgid(guarded.mark.processes()[0].pid))
+        leader.parent().kill()
+
+    def test_a_services_variables_arrive_unchanged(self, transport, tmp_path):
+        env = {"ODD": f"{AWKWARD}\n\n", "PATH": "/nowhere"}
+        code = shlex.quote("import os; print(ascii(os.environ['ODD']))")
+        command = f"exec {shlex.quote(sys.executable)} -c {code}"
+        service = Service(transport, command, tmp_path / "log", env=env, work_dir=str(tmp_path))
+        assert service.ended.wait(30)
+        assert service.last_lines[0] == ascii(env["ODD"])
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
