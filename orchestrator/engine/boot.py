@@ -1,0 +1,41 @@
+"""The engine's entry point: `python -I boot.py TOOLCHAIN CHANNEL_FD SCRATCH_FOLDER`."""
+
+import contextlib
+import importlib
+import importlib.util
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+
+def leave_a_reaper(channel_fd: int, scratch: str) -> None:
+    """Fork a process that ends the engine and its workers when the controller's pipe closes."""
+    engine_group = os.getpgrp()
+    if os.fork() != 0:
+        return
+    os.close(channel_fd)
+    os.setpgrp()
+    sys.stdin.buffer.read()
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(engine_group, signal.SIGKILL)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def load_package_alone() -> None:
+    """The folder that holds this package may hold another TVM, so it stays off `sys.path`."""
+    init = Path(__file__).parents[1] / "__init__.py"
+    spec = importlib.util.spec_from_file_location("orchestrator", init)
+    assert spec is not None and spec.loader is not None
+    sys.modules["orchestrator"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["orchestrator"])
+
+
+if __name__ == "__main__":
+    toolchain, channel_fd, scratch = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+    leave_a_reaper(channel_fd, scratch)
+    load_package_alone()
+    backend = importlib.import_module(f"orchestrator.engine.{toolchain}.backend").BACKEND
+    importlib.import_module("orchestrator.engine.service").serve(backend, channel_fd, Path(scratch))

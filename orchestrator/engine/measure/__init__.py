@@ -1,0 +1,1 @@
+"""Building and timing candidates, for every tuner."""

@@ -1,0 +1,74 @@
+"""One round's candidates, on their way through the builders and then the devices."""
+
+import queue
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from orchestrator.engine.measure.candidates import Candidate, Kernel
+from orchestrator.engine.measure.device import Device
+from orchestrator.engine.measure.errands import Errand
+from orchestrator.engine.measure.lab import Lab
+
+
+class Batch:
+    def __init__(
+        self,
+        lab: Lab,
+        time_kernel: Callable[[Kernel, Device], float],
+        candidates: Sequence[Candidate],
+    ) -> None:
+        self._lab = lab
+        self._time_kernel = time_kernel
+        self._finished: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._builds = [lab.builders.submit(candidate.recipe) for candidate in candidates]
+        self._errands: dict[int, Errand[float]] = {}
+        self._built: list[int] = []
+        self._building = self._unfinished = len(candidates)
+        for index, build in enumerate(self._builds):
+            self._watch(index, build)
+
+    def next_outcome(self, ends_at: float) -> tuple[int, Future[Any], Errand[float] | None] | None:
+        """A candidate that was timed or has failed. None when all have, or time is up."""
+        while self._unfinished:
+            try:
+                index = self._finished.get(timeout=min(3600, max(0, ends_at - time.monotonic())))
+            except queue.Empty:
+                if time.monotonic() < ends_at:
+                    continue
+                self._abandon()
+                return None
+            if errand := self._errands.get(index):
+                Path(self._builds[index].result().path).unlink()
+                self._unfinished -= 1
+                return index, errand.future, errand
+            if not self._dispatch(index):
+                self._unfinished -= 1
+                return index, self._builds[index], None
+        return None
+
+    def _dispatch(self, index: int) -> bool:
+        """Pass a finished build on to the devices. False if it failed."""
+        succeeded = self._builds[index].exception() is None
+        self._building -= 1
+        if succeeded:
+            self._built.append(index)
+        # On the host, timing waits for all builds: taking turns one by one would idle its cores.
+        while self._built and not (self._lab.times_on_host and self._building):
+            ready = self._built.pop(0)
+            kernel = self._builds[ready].result()
+            self._errands[ready] = self._lab.send(partial(self._time_kernel, kernel))
+            self._watch(ready, self._errands[ready].future)
+        return succeeded
+
+    def _abandon(self) -> None:
+        for build in self._builds:
+            build.cancel()
+        for errand in self._errands.values():
+            errand.future.cancel()
+
+    def _watch(self, index: int, future: Future[Any]) -> None:
+        future.add_done_callback(lambda _: self._finished.put(index))

@@ -1,0 +1,39 @@
+"""What a tuner hands over to be measured, and what it gets back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from orchestrator.messages.protocol import Task, Trial
+
+Argument = tuple[tuple[int, ...], str]
+"""A tensor's shape and dtype."""
+
+Recipe = Callable[[], tuple[Any, list[Argument]]]
+"""Compiles one kernel in a build worker. It travels there pickled."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A built candidate."""
+
+    path: str
+    arguments: list[Argument]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    fingerprint: str
+    recipe: Recipe
+    record: Callable[[float | None], str]
+    """Its line in the tuner's log, given its time."""
+
+
+class Measure(Protocol):
+    """Measures candidates within a budget, and reports each trial as it ends."""
+
+    def batch_size(self, task_count: int) -> int:
+        """How many trials a round should have. Zero once the budget is spent."""
+
+    def __call__(self, task: Task, candidates: Sequence[Candidate]) -> list[Trial | None]:
+        """A trial for each candidate, or None where the budget ended first."""

@@ -1,0 +1,78 @@
+"""The engine's side of one device: its worker, its health and its speed."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from orchestrator.engine.measure import sentinel, session
+from orchestrator.engine.measure.session import Session, Setup
+from orchestrator.engine.measure.workers import Worker
+from orchestrator.messages.endpoint import Endpoint
+
+T = TypeVar("T")
+
+_CHECK_DEADLINE = 8
+_LEAST_DEADLINE = 10
+_SLOWEST_KERNEL = 200  # How many times slower than the sentinel a sane kernel may be, by FLOP.
+# A server never unloads a module, so a session is renewed after so many calls, or seconds.
+_SESSION_CALLS = 400
+_SESSION_AGE = 1800
+_SENTINEL_AGE = 1.0
+
+
+class Device:
+    def __init__(self, endpoint: Endpoint, setup: Setup, worker: Worker) -> None:
+        self.endpoint = endpoint
+        self._setup = setup
+        self._worker = worker
+        self._opened_at: float | None = None
+        self._calls = 0
+        self._sentinel_seconds = 0.0
+        self._sentinel_timed_at = -_SENTINEL_AGE
+
+    @property
+    def needs_session(self) -> bool:
+        if self._opened_at is None:
+            return True
+        return self._calls > _SESSION_CALLS or time.monotonic() - self._opened_at > _SESSION_AGE
+
+    def check(self) -> None:
+        """Raise unless the device runs a real kernel correctly."""
+        if self.needs_session:
+            self.disconnect()
+            # Time for the device to link the sentinel, or for an emulator to start.
+            slow = self.endpoint.emulated or self._setup.sentinel.path.endswith(".tar")
+            deadline = _CHECK_DEADLINE * (4 if slow else 1)
+            self._worker.call("session", deadline, session.connect, self.endpoint, self._setup)
+            self._opened_at, self._calls = time.monotonic(), 0
+        self._worker.call("run", _CHECK_DEADLINE, session.invoke, Session.check)
+
+    def call(self, deadline: float, method: Callable[..., T], *args: Any) -> T:
+        self._calls += 1
+        answer: T = self._worker.call("run", deadline, session.invoke, method, *args)
+        return answer
+
+    def sentinel_seconds(self) -> float:
+        """How long the sentinel takes at about this moment."""
+        if time.monotonic() - self._sentinel_timed_at > _SENTINEL_AGE:
+            self._sentinel_seconds = self.call(_CHECK_DEADLINE, Session.time_sentinel)
+            self._sentinel_timed_at = time.monotonic()
+        return self._sentinel_seconds
+
+    def deadline(self, flops: float) -> float:
+        """For one timing of a kernel with this much work: the job's timeout, if it has one."""
+        timing = self._setup.timing
+        return (timing.timeout or self.scaled_deadline(flops)) + timing.cooldown
+
+    def scaled_deadline(self, flops: float) -> float:
+        timing = self._setup.timing
+        one_run = flops / sentinel.FLOPS * self.sentinel_seconds()
+        asked_for = timing.repeat * (timing.number * one_run + timing.min_repeat_ms / 1000)
+        return _LEAST_DEADLINE + _SLOWEST_KERNEL * one_run + 4 * asked_for
+
+    def interrupt(self) -> None:
+        self._worker.interrupt()
+
+    def disconnect(self) -> None:
+        self._worker.stop()
+        self._opened_at = None

@@ -1,0 +1,24 @@
+"""Writing a compiled module to a file that the device can load."""
+
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.engine.failure import Failure
+
+_LINK_DEADLINE = 300
+
+
+def suffix(link_command: Sequence[str] | None) -> str:
+    return ".so" if link_command else ".tar"
+
+
+def export(module: Any, path: str, link_command: Sequence[str] | None) -> None:
+    def link(output: str, objects: Sequence[str], **_options: Any) -> None:
+        assert link_command is not None
+        command = [*link_command, "-o", output, *objects]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_LINK_DEADLINE)
+        if done.returncode != 0:
+            raise Failure("link", f"{link_command[0]} said: {done.stderr.strip()[-600:]}")
+
+    module.export_library(path, fcompile=link if link_command else None)

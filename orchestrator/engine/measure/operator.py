@@ -1,0 +1,112 @@
+"""The thread that runs errands on one device, for as long as the controller offers it."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import InvalidStateError
+from typing import Any
+
+from orchestrator.engine.failure import Failure
+from orchestrator.engine.measure.device import Device
+from orchestrator.engine.measure.errands import Errand, ErrandQueue
+from orchestrator.engine.measure.host_gate import HostGate
+from orchestrator.messages.protocol import DeviceFailed, DeviceReady, Event
+
+_IDLE_CHECK_INTERVAL = 4
+
+
+class Operator:
+    def __init__(
+        self,
+        device: Device,
+        errands: ErrandQueue,
+        hardware: threading.Lock,
+        gate: HostGate,
+        emit: Callable[[Event], None],
+    ) -> None:
+        self._device = device
+        self._name = device.endpoint.name
+        self._errands = errands
+        self._hardware = hardware
+        self._gate = gate
+        self._emit = emit
+        self.in_use = False
+        self._offer: int | None = None
+        self._offer_changed = threading.Condition()
+        threading.Thread(target=self._operate, name=self._name, daemon=True).start()
+
+    def offer(self, number: int | None) -> None:
+        """None withdraws the device. What was running on it goes to another, without blame."""
+        with self._offer_changed:
+            self._offer = number
+            self._device.interrupt()
+            self._offer_changed.notify()
+
+    def _operate(self) -> None:
+        spent: int | None = None
+        while True:
+            with self._offer_changed:
+                while self._offer in (None, spent):
+                    self._offer_changed.wait()
+                offer = spent = self._offer
+            assert offer is not None
+            try:
+                self._use(offer)
+            except Failure as failure:
+                if self._offer == offer:
+                    self._emit(DeviceFailed(self._name, offer, failure.step, failure.detail))
+            self.in_use = False
+            self._device.disconnect()
+
+    def _use(self, offer: int) -> None:
+        self._device.check()
+        self.in_use = True
+        self._emit(DeviceReady(self._name, offer))
+        while self._offer == offer:
+            if self._errands.wait_for_work(self._name, _IDLE_CHECK_INTERVAL):
+                self._run_waiting_errands(offer)
+            elif self._hardware.acquire(blocking=False):
+                try:
+                    self._device.check()
+                finally:
+                    self._hardware.release()
+
+    def _run_waiting_errands(self, offer: int) -> None:
+        with self._gate.timing() if self._device.endpoint.on_host else contextlib.nullcontext():
+            while self._offer == offer:
+                with self._hardware:
+                    errand = self._errands.take(self._name)
+                    if errand is None:
+                        return
+                    self._run(errand, offer)
+
+    def _run(self, errand: Errand[Any], offer: int) -> None:
+        try:
+            if errand.failures or self._device.needs_session:
+                self._device.check()
+        except Failure:
+            self._errands.put(errand)
+            raise
+        errand.device = self._name
+        try:
+            result = errand.work(self._device)
+        except Failure as failure:
+            self._judge(errand, failure, offer)
+        else:
+            with contextlib.suppress(InvalidStateError):  # It was cancelled meanwhile.
+                errand.future.set_result(result)
+
+    def _judge(self, errand: Errand[Any], failure: Failure, offer: int) -> None:
+        errand.failures.append(failure)
+        self._device.disconnect()
+        survived = False
+        try:
+            if self._offer == offer:
+                self._device.check()
+                survived = self._offer == offer
+        finally:
+            if errand.is_to_blame(device_survived=survived):
+                with contextlib.suppress(InvalidStateError):
+                    errand.future.set_exception(failure)
+            else:
+                self._errands.put(errand)

@@ -1,0 +1,167 @@
+"""A kept RPC session to one device. It lives in that device's worker process."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from orchestrator.engine.backend import Backend
+from orchestrator.engine.failure import Failure, step
+from orchestrator.engine.measure import sentinel
+from orchestrator.engine.measure.candidates import Argument, Kernel
+from orchestrator.engine.measure.connection import open_session
+from orchestrator.messages.endpoint import Endpoint
+from orchestrator.messages.protocol import Timing
+
+T = TypeVar("T")
+
+_RANDOM_FILLS = ("tvm.contrib.random.random_fill_for_measure", "tvm.contrib.random.random_fill")
+_KEPT_TENSORS = 12
+
+
+@dataclass(frozen=True)
+class Setup:
+    backend: Backend
+    device_kind: str
+    sentinel: Kernel
+    timing: Timing
+
+
+class Session:
+    def __init__(self, endpoint: Endpoint, setup: Setup) -> None:
+        self._setup = setup
+        self._remote = open_session(endpoint)
+        self._device = self._find_device(setup.device_kind)
+        self._fill = self._find_random_fill()
+        self._tensors: dict[tuple[int, Argument], Any] = {}
+        self._kept: list[Callable[[], float]] = []
+        self._sentinel = self._load(setup.sentinel.path)
+        self._sentinel_tensors = [self._empty(argument) for argument in sentinel.ARGUMENTS]
+
+    def check(self) -> None:
+        """Run the sentinel and look at its result."""
+        *inputs, expected = sentinel.sample()
+        with step("run"):
+            values = [*inputs, np.zeros_like(expected)]
+            for tensor, value in zip(self._sentinel_tensors, values, strict=True):
+                tensor.copyfrom(value)
+            self._sentinel(*self._sentinel_tensors)
+            if not np.array_equal(self._sentinel_tensors[-1].numpy(), expected):
+                raise Failure("run", "the test kernel gave a wrong result")
+
+    def time_sentinel(self) -> float:
+        timer = self._timer(self._sentinel, number=1, repeat=5, min_repeat_ms=1)
+        return float(statistics.median(timer(*self._sentinel_tensors).results))
+
+    def time_kernel(self, kernel: Kernel, hopeless_above: float) -> float:
+        module, arguments = self._load(kernel.path), self._arguments(kernel)
+        probe = self._timer(module, number=1, repeat=1, f_preproc=self._preparation)
+        seconds = float(probe(*arguments).mean)
+        if seconds <= hopeless_above:
+            seconds = self._time_fully(module, arguments)
+        time.sleep(self._setup.timing.cooldown)
+        return seconds
+
+    def keep_kernel(self, kernel: Kernel) -> int:
+        """Load a kernel, and give its number for `time_kept`."""
+        module, arguments = self._load(kernel.path), self._arguments(kernel)
+        self._kept.append(lambda: self._time_fully(module, arguments))
+        return len(self._kept) - 1
+
+    def keep_model(self, path: str, inputs_path: str, outputs_path: str, min_repeat_ms: int) -> int:
+        """Load a model, run it and save its outputs, and give its number for `time_kept`."""
+        model = self._setup.backend.load_model(self._load(path), self._device)
+        with np.load(inputs_path) as inputs:
+            outputs = model.run([inputs[f"arr_{n}"] for n in range(len(inputs))])
+        with step("save outputs"):
+            np.savez(outputs_path, *outputs)
+        self._kept.append(lambda: model.time(min_repeat_ms))
+        return len(self._kept) - 1
+
+    def time_kept(self, number: int) -> float:
+        return self._kept[number]()
+
+    def drop_kept(self) -> None:
+        self._kept.clear()
+
+    @property
+    def _preparation(self) -> str:
+        flush = self._setup.timing.flush_cache and self._setup.device_kind == "cpu"
+        return "cache_flush_cpu_non_first_arg" if flush else ""
+
+    def _time_fully(self, module: Any, arguments: Sequence[Any]) -> float:
+        timing = self._setup.timing
+        timer = self._timer(
+            module,
+            number=timing.number,
+            repeat=timing.repeat,
+            min_repeat_ms=timing.min_repeat_ms,
+            f_preproc=self._preparation,
+        )
+        return float(statistics.median(timer(*arguments).results))
+
+    def _timer(self, module: Any, **options: Any) -> Any:
+        return module.time_evaluator(module.entry_name, self._device, **options)
+
+    def _load(self, path: str) -> Any:
+        name = Path(path).name
+        with step("upload"):
+            self._remote.upload(path)
+        with step("load"):
+            module = self._remote.load_module(name)
+            self._remote.remove(name)
+        return module
+
+    def _arguments(self, kernel: Kernel) -> list[Any]:
+        keys = list(enumerate(kernel.arguments))
+        if len(self._tensors) > _KEPT_TENSORS:
+            self._tensors = {key: self._tensors[key] for key in keys if key in self._tensors}
+        for key in keys:
+            if key not in self._tensors:
+                self._tensors[key] = self._filled(key[1])
+        return [self._tensors[key] for key in keys]
+
+    def _filled(self, argument: Argument) -> Any:
+        tensor = self._empty(argument)
+        if argument[1] in ("int32", "int64"):
+            # These may be indices, which compiled kernels don't check.
+            tensor.copyfrom(np.zeros(*argument))
+        else:
+            self._fill(tensor)
+        return tensor
+
+    def _empty(self, argument: Argument) -> Any:
+        with step("allocate"):
+            return self._setup.backend.empty_tensor(*argument, self._device)
+
+    def _find_device(self, kind: str) -> Any:
+        with step("runtime"):
+            device = self._remote.device(kind)
+            if kind != "cpu" and not device.exist:
+                raise Failure("runtime", f"its server has no {kind} runtime, or finds no such GPU")
+        return device
+
+    def _find_random_fill(self) -> Any:
+        for name in _RANDOM_FILLS:
+            try:
+                return self._remote.get_function(name)
+            except AttributeError:
+                continue
+        raise Failure("runtime", "its server was built without USE_RANDOM")
+
+
+# A worker process has one session, and these are how its parent reaches it.
+_session: Session | None = None
+
+
+def connect(endpoint: Endpoint, setup: Setup) -> None:
+    global _session
+    _session = Session(endpoint, setup)
+
+
+def invoke(method: Callable[..., T], *args: Any) -> T:
+    return method(_session, *args)

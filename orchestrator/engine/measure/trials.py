@@ -1,0 +1,93 @@
+"""Turning candidates into trials, within a budget."""
+
+import math
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import partial
+
+from orchestrator.engine.failure import Failure, Overdue
+from orchestrator.engine.measure.batch import Batch
+from orchestrator.engine.measure.builders import DiskFull
+from orchestrator.engine.measure.candidates import Candidate, Kernel
+from orchestrator.engine.measure.device import Device
+from orchestrator.engine.measure.errands import Errand
+from orchestrator.engine.measure.lab import Lab
+from orchestrator.engine.measure.session import Session
+from orchestrator.messages.protocol import Task, Trial, TrialMeasured, Tune
+
+_HOPELESS = 2.0  # A first run this many times the best is not timed in full.
+_LEAST_BATCH = 4
+_USUAL_BATCH = 16
+_ROUNDS_PER_TASK = 3  # So that most of the budget goes where the first pass shows it to pay.
+_GUESSED_TRIALS_PER_SECOND = 2
+
+
+class Trials:
+    """The `Measure` that tuners are given. Between its calls, the tuner counts as working."""
+
+    def __init__(self, lab: Lab, request: Tune) -> None:
+        self._lab = lab
+        self._left = math.inf if request.trials is None else request.trials
+        seconds = math.inf if request.seconds is None else request.seconds
+        self._ends_at = time.monotonic() + seconds
+        self._expected = min(self._left, seconds * _GUESSED_TRIALS_PER_SECOND)
+        self._best: dict[str, float] = {}
+        for trial in request.history:
+            self._note(trial)
+        self._searching = ExitStack()
+
+    def __enter__(self) -> None:
+        self._searching.enter_context(self._lab.gate.working())
+
+    def __exit__(self, *_exception: object) -> None:
+        self._searching.close()
+
+    def batch_size(self, task_count: int) -> int:
+        if time.monotonic() >= self._ends_at:
+            return 0
+        widest = max(_USUAL_BATCH, 2 * self._lab.device_count, 2 * self._lab.builders.count)
+        share = self._expected / (_ROUNDS_PER_TASK * task_count)
+        return int(min(self._left, widest, max(_LEAST_BATCH, share)))
+
+    def __call__(self, task: Task, candidates: Sequence[Candidate]) -> list[Trial | None]:
+        self._searching.close()
+        candidates_in_budget = candidates[: int(min(self._left, len(candidates)))]
+        trials: list[Trial | None] = [None] * len(candidates)
+        batch = Batch(self._lab, partial(self._time, task), candidates_in_budget)
+        while outcome := batch.next_outcome(self._ends_at):
+            index, future, errand = outcome
+            trials[index] = trial = _trial(task, candidates[index], future, errand)
+            self._left -= 1
+            self._note(trial)
+            self._lab.emit(TrialMeasured(trial))
+        self._searching.enter_context(self._lab.gate.working())
+        return trials
+
+    def _time(self, task: Task, kernel: Kernel, device: Device) -> float:
+        slowness = self._lab.drift.slowness(device)
+        hopeless_above = self._best.get(task.workload, math.inf) * slowness * _HOPELESS
+        deadline = device.deadline(task.flops)
+        return device.call(deadline, Session.time_kernel, kernel, hopeless_above) / slowness
+
+    def _note(self, trial: Trial) -> None:
+        if trial.seconds is not None:
+            best = self._best.get(trial.workload, math.inf)
+            self._best[trial.workload] = min(best, trial.seconds)
+
+
+def _trial(
+    task: Task, candidate: Candidate, outcome: Future[float], errand: Errand[float] | None
+) -> Trial:
+    device, failures = (errand.device, len(errand.failures)) if errand else (None, 0)
+    identity = task.workload, candidate.fingerprint
+    try:
+        seconds = outcome.result()
+    except DiskFull:
+        raise
+    except Failure as failure:
+        kind = f"{failure.step} {'timed out' if isinstance(failure, Overdue) else 'failed'}"
+        record = candidate.record(None)
+        return Trial(*identity, record, None, kind, failure.detail, device, max(0, failures - 1))
+    return Trial(*identity, candidate.record(seconds), seconds, device=device, retries=failures)

@@ -1,0 +1,19 @@
+"""The `relax` toolchain, as the engine sees it."""
+
+import tvm
+
+from orchestrator.engine.backend import Backend
+from orchestrator.engine.relax import compat
+from orchestrator.engine.relax.kernels import sentinel_recipe
+from orchestrator.engine.relax.model import RelaxModel
+from orchestrator.engine.relax.vm import LoadedVm
+
+compat.skip_unneeded_intrinsics()
+compat.import_clip_as_operators()
+
+BACKEND = Backend(
+    open_model=RelaxModel,
+    sentinel=sentinel_recipe,
+    load_model=LoadedVm,
+    empty_tensor=tvm.runtime.empty,
+)

@@ -1,0 +1,67 @@
+"""Work-arounds for TVM 0.27, each with its reason. tests/engine/test_compat.py watches them."""
+
+import importlib
+import json
+import sys
+import types
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tvm
+from tvm import relax
+from tvm.relax.frontend.onnx import onnx_frontend
+from tvm.s_tir import meta_schedule
+
+_INTRINSICS = "tvm.s_tir.tensor_intrin"
+
+
+def skip_unneeded_intrinsics() -> None:
+    """Every TuneContext imports the tensor intrinsics of all targets, which takes half a minute.
+
+    An empty stand-in for the package lets `load_intrinsics` pick from its modules.
+    """
+    package = types.ModuleType(_INTRINSICS)
+    package.__path__ = [str(Path(tvm.s_tir.__file__).with_name("tensor_intrin"))]
+    sys.modules[_INTRINSICS] = tvm.s_tir.tensor_intrin = package
+
+
+def load_intrinsics(target: Any) -> None:
+    """Register the intrinsics that MetaSchedule's rules for this target refer to."""
+    if target.kind.name == "cuda":
+        importlib.import_module(f"{_INTRINSICS}.cuda")
+    elif target.kind.name == "llvm":
+        triple = str(target.attrs.get("mtriple", ""))
+        families = {"x86": "x86", "aarch64": "arm_cpu", "arm": "arm_cpu", "riscv": "riscv_cpu"}
+        for prefix, module in families.items():
+            if triple.startswith(prefix):
+                importlib.import_module(f"{_INTRINSICS}.{module}")
+
+
+def import_clip_as_operators() -> None:
+    """ONNX's Clip is imported as opaque kernels, which forces a transpose around every ReLU6.
+
+    Relax's own `clip` stops a change of layout just the same; `maximum` and `minimum` don't.
+    """
+
+    def convert(_builder: Any, inputs: Any, _attributes: Any, _params: Any) -> Any:
+        data, lowest, highest = inputs[0], inputs[1], inputs[2]
+        if lowest is not None:
+            data = relax.op.maximum(data, lowest)
+        return data if highest is None else relax.op.minimum(data, highest)
+
+    onnx_frontend.Clip._impl_v13 = staticmethod(convert)
+
+
+def record_as_text(record: Any) -> str:
+    """`TuningRecord.as_json` raises on the index maps of a schedule that packs its weights."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, tvm.tirx.IndexMap):
+            return json.dumps(json.loads(tvm.ir.save_json(value)), separators=(",", ":"))
+        if isinstance(value, tvm.tirx.IntImm | tvm.tirx.FloatImm):
+            return value.value
+        return dict(value.items()) if isinstance(value, Mapping) else list(value)
+
+    parts = meta_schedule._ffi_api.TuningRecordAsJSON(record)
+    return json.dumps(parts, default=plain, separators=(",", ":"))

@@ -1,0 +1,42 @@
+"""Compiling single kernels, in a build worker."""
+
+from functools import partial
+from typing import Any
+
+import tvm
+from tvm import te
+from tvm.s_tir import Schedule, meta_schedule
+
+from orchestrator.engine.measure import sentinel
+from orchestrator.engine.measure.candidates import Argument, Recipe
+from orchestrator.messages.protocol import Machine
+
+
+def kernel_recipe(scheduled: Any, machine: Machine) -> Recipe:
+    return partial(_compile, tvm.ir.save_json(scheduled), machine.target)
+
+
+def sentinel_recipe(machine: Machine) -> Recipe:
+    schedule = Schedule(te.create_prim_func(sentinel.tensors()))
+    product = schedule.get_sblock("product")
+    rows, columns, k = schedule.get_loops(product)
+    if machine.target["kind"] == "llvm":
+        rows, tile_rows = schedule.split(rows, [None, sentinel.TILE[0]])
+        columns, tile_columns = schedule.split(columns, [None, sentinel.TILE[1]])
+        schedule.reorder(rows, columns, k, tile_rows, tile_columns)
+        schedule.unroll(tile_rows)
+        schedule.vectorize(tile_columns)
+        schedule.decompose_reduction(product, k)
+    else:
+        schedule.bind(rows, "blockIdx.x")
+        schedule.bind(columns, "threadIdx.x")
+    return kernel_recipe(schedule.mod, machine)
+
+
+def _compile(scheduled_json: str, target: dict[str, Any]) -> tuple[Any, list[Argument]]:
+    # Weights are packed once, when the model is built, so packing is no part of a kernel's time.
+    drop_packing = tvm.s_tir.transform.RemoveWeightLayoutRewriteBlock(skip_tensor_rewrite=True)
+    module = drop_packing(tvm.ir.load_json(scheduled_json))
+    tensors = meta_schedule.arg_info.ArgInfo.from_prim_func(module["main"])
+    arguments = [(tuple(map(int, tensor.shape)), str(tensor.dtype)) for tensor in tensors]
+    return tvm.tirx.build(module, target=tvm.target.Target(target)), arguments

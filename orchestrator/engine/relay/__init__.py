@@ -1,0 +1,1 @@
+"""TVM 0.19: Relay, auto_scheduler and the graph executor."""

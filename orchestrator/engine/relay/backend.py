@@ -1,0 +1,15 @@
+"""The `relay` toolchain, as the engine sees it."""
+
+import tvm
+
+from orchestrator.engine.backend import Backend
+from orchestrator.engine.relay.executor import LoadedGraph
+from orchestrator.engine.relay.kernels import sentinel_recipe
+from orchestrator.engine.relay.model import RelayModel
+
+BACKEND = Backend(
+    open_model=RelayModel,
+    sentinel=sentinel_recipe,
+    load_model=LoadedGraph,
+    empty_tensor=tvm.nd.empty,
+)

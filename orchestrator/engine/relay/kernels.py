@@ -1,0 +1,45 @@
+"""Compiling single kernels, in a build worker."""
+
+from functools import partial
+from typing import Any
+
+import tvm
+from tvm import auto_scheduler, te
+
+from orchestrator.engine.measure import sentinel
+from orchestrator.engine.measure.candidates import Argument, Recipe
+from orchestrator.messages.protocol import Machine
+
+
+def kernel_recipe(measure_input: Any) -> Recipe:
+    return partial(_compile, measure_input.serialize())
+
+
+def sentinel_recipe(machine: Machine) -> Recipe:
+    return partial(_compile_sentinel, machine.target)
+
+
+def _compile(serialised: Any) -> tuple[Any, list[Argument]]:
+    measure_input = auto_scheduler.MeasureInput.deserialize(serialised)
+    task = measure_input.task
+    schedule, tensors = task.compute_dag.apply_steps_from_state(
+        measure_input.state, layout_rewrite=task.layout_rewrite_option
+    )
+    arguments = [(tuple(map(int, tensor.shape)), str(tensor.dtype)) for tensor in tensors]
+    return tvm.build(schedule, tensors, target=task.target), arguments
+
+
+def _compile_sentinel(target: dict[str, Any]) -> tuple[Any, list[Argument]]:
+    tensors = sentinel.tensors()
+    product = tensors[-1].op
+    schedule = te.create_schedule(product)
+    stage = schedule[product]
+    if target["kind"] == "llvm":
+        rows, columns, tile_rows, tile_columns = stage.tile(*product.axis, *sentinel.TILE)
+        stage.reorder(rows, columns, *product.reduce_axis, tile_rows, tile_columns)
+        stage.unroll(tile_rows)
+        stage.vectorize(tile_columns)
+    else:
+        stage.bind(product.axis[0], te.thread_axis("blockIdx.x"))
+        stage.bind(product.axis[1], te.thread_axis("threadIdx.x"))
+    return tvm.build(schedule, tensors, target=tvm.target.Target(target)), sentinel.ARGUMENTS

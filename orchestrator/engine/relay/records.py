@@ -1,0 +1,31 @@
+"""auto_scheduler's log lines."""
+
+import hashlib
+import json
+import time
+from typing import Any
+
+from tvm import auto_scheduler
+from tvm.auto_scheduler.measure import MeasureErrorNo
+from tvm.auto_scheduler.measure_record import dump_record_to_string
+
+_FAILED_SECONDS = 1e10
+
+
+def result_of(seconds: float | None) -> Any:
+    error = MeasureErrorNo.UNKNOWN_ERROR if seconds is None else MeasureErrorNo.NO_ERROR
+    return auto_scheduler.MeasureResult([seconds or _FAILED_SECONDS], error, "", 0.0, time.time())
+
+
+def write(measure_input: Any, seconds: float | None) -> str:
+    return str(dump_record_to_string(measure_input, result_of(seconds))).strip()
+
+
+def steps_of(measure_input: Any) -> list[Any]:
+    """The schedule's transformations, which Python can see only in its record."""
+    steps: list[Any] = json.loads(write(measure_input, None))["i"][1][1]
+    return steps
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

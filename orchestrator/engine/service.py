@@ -1,0 +1,107 @@
+"""The engine's main loop: one request at a time, each answered by a reply."""
+
+import os
+import queue
+import socket
+import threading
+import traceback
+from pathlib import Path
+
+from orchestrator.engine.backend import Backend, Model
+from orchestrator.engine.failure import Failure, step
+from orchestrator.engine.measure import linking
+from orchestrator.engine.measure.evaluation import evaluate
+from orchestrator.engine.measure.host_gate import HostGate
+from orchestrator.engine.measure.lab import Lab
+from orchestrator.engine.measure.rematch import rematch
+from orchestrator.engine.measure.trials import Trials
+from orchestrator.engine.measure.workers import ForkServer
+from orchestrator.messages import protocol
+from orchestrator.messages.channel import Channel
+from orchestrator.messages.protocol import Machine, Message, Reply
+
+
+def serve(backend: Backend, channel_fd: int, scratch: Path) -> None:
+    fork_server = ForkServer(private_fd=channel_fd)
+    os.set_inheritable(channel_fd, False)
+    threading.excepthook = _die_loudly
+    _Service(backend, Channel(socket.socket(fileno=channel_fd)), fork_server, scratch).run()
+
+
+class _Service:
+    _machine: Machine
+    _model: Model
+    _lab: Lab
+
+    def __init__(
+        self, backend: Backend, channel: Channel, fork_server: ForkServer, scratch: Path
+    ) -> None:
+        self._backend = backend
+        self._channel = channel
+        self._fork_server = fork_server
+        self._scratch = scratch
+        self._gate = HostGate()
+        self._requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
+
+    def run(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        while True:
+            try:
+                reply = self._answer(self._requests.get())
+            except Failure as failure:
+                reply = protocol.Failed(failure.step, failure.detail)
+            self._channel.send(reply)
+
+    def _listen(self) -> None:
+        for message in self._channel:
+            match message:
+                case protocol.Offered(device, offer):
+                    self._lab.operators[device].offer(offer)
+                case protocol.Withdrawn(device):
+                    self._lab.operators[device].offer(None)
+                case _:
+                    self._requests.put(message)
+
+    def _answer(self, request: Message) -> Reply:
+        match request:
+            case protocol.Open():
+                self._machine = request.machine
+                with step("import"), self._gate.working():
+                    self._model = self._backend.open_model(request.onnx_path, request.machine)
+                return protocol.Opened(self._model.tasks)
+            case protocol.Attach():
+                self._lab = Lab(
+                    self._backend,
+                    self._machine,
+                    request,
+                    self._fork_server,
+                    self._scratch,
+                    self._gate,
+                    self._channel.send,
+                )
+                return protocol.Attached()
+            case protocol.Tune():
+                trials = Trials(self._lab, request)
+                with step("search"), trials:
+                    self._model.tune(
+                        request.history, trials, request.seed, self._lab.builders.count
+                    )
+                return protocol.Tuned(exhausted=trials.batch_size(task_count=1) > 0)
+            case protocol.Rematch():
+                with step("rematch"):
+                    return protocol.Rematched(rematch(self._lab, self._model, request.finalists))
+            case protocol.Build():
+                with step("build"), self._gate.working():
+                    module, tuned_tasks = self._model.build(request.records)
+                    linking.export(module, request.path, self._machine.link_command)
+                return protocol.Built(tuned_tasks)
+            case protocol.Evaluate():
+                flops = sum(task.flops * task.weight for task in self._model.tasks)
+                return protocol.Evaluated(evaluate(self._lab, request, flops))
+        raise TypeError(f"{type(request).__name__} is not a request")
+
+
+def _die_loudly(arguments: threading.ExceptHookArgs) -> None:
+    """Without one of its threads the engine would hang. The controller starts another."""
+    traceback.print_exception(arguments.exc_value)
+    os._exit(1)

@@ -1,0 +1,218 @@
+"""The messages. The engine answers each request with events, and then one reply or `Failed`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.messages.endpoint import Endpoint
+
+# What the messages carry.
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What the pool's code is compiled for, and how it is made loadable."""
+
+    target: dict[str, Any]
+    threads: int
+    vector_bytes: int
+    cache_line_bytes: int
+    link_command: list[str] | None
+    """None packs the objects into a .tar, for the device to link."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The options of TVM's RPC runners. A timeout of None is scaled to the task."""
+
+    timeout: float | None
+    number: int
+    repeat: int
+    min_repeat_ms: int
+    flush_cache: bool
+    cooldown: float
+
+
+@dataclass(frozen=True)
+class Task:
+    """One kernel to tune, which the model calls `weight` times."""
+
+    workload: str
+    name: str
+    weight: int
+    flops: float
+    definition: str
+    """The workload as the tuner's own log describes it."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One schedule of a workload, with its time or the reason why it has none."""
+
+    workload: str
+    fingerprint: str
+    record: str
+    """As the tuner's own log holds it."""
+    seconds: float | None
+    failure: str | None = None
+    detail: str = ""
+    device: str | None = None
+    retries: int = 0
+
+
+@dataclass(frozen=True)
+class ModuleRun:
+    """Where one module's outputs were saved, and its time in each round."""
+
+    outputs_path: str
+    seconds: list[float]
+
+
+# Requests, each followed by its reply.
+
+
+@dataclass(frozen=True)
+class Open:
+    """Import the model and extract its tasks."""
+
+    onnx_path: str
+    machine: Machine
+
+
+@dataclass(frozen=True)
+class Opened:
+    tasks: list[Task]
+    """Heaviest first."""
+
+
+@dataclass(frozen=True)
+class Attach:
+    """Start a measuring process for each device. It connects once the device is `Offered`."""
+
+    endpoints: list[Endpoint]
+    timing: Timing
+    build_workers: int
+    sentinel_seconds: float | None
+    """The sentinel's time that the stored records are scaled to, if there are any."""
+
+
+@dataclass(frozen=True)
+class Attached:
+    pass
+
+
+@dataclass(frozen=True)
+class Tune:
+    history: list[Trial]
+    trials: int | None
+    seconds: float | None
+    seed: int
+
+
+@dataclass(frozen=True)
+class Tuned:
+    exhausted: bool
+    """The search ended with budget left, as it had nothing new to try."""
+
+
+@dataclass(frozen=True)
+class Rematch:
+    """Time each workload's finalists again, interleaved."""
+
+    finalists: list[Trial]
+
+
+@dataclass(frozen=True)
+class Rematched:
+    winners: list[Trial]
+
+
+@dataclass(frozen=True)
+class Build:
+    """Build the whole model with these records, or untuned with none."""
+
+    records: list[Trial]
+    path: str
+
+
+@dataclass(frozen=True)
+class Built:
+    tuned_tasks: int
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Run modules on one device, and time them in `rounds` interleaved rounds."""
+
+    device: str | None
+    """None takes any device."""
+    module_paths: list[str]
+    inputs_path: str
+    rounds: int
+    min_repeat_ms: int
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    runs: list[ModuleRun]
+
+
+@dataclass(frozen=True)
+class Failed:
+    step: str
+    detail: str
+
+
+# Events from the engine.
+
+
+@dataclass(frozen=True)
+class TrialMeasured:
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class DeviceReady:
+    """The device ran a real kernel, correctly."""
+
+    device: str
+    offer: int
+
+
+@dataclass(frozen=True)
+class DeviceFailed:
+    """The engine leaves the device alone until it is offered again."""
+
+    device: str
+    offer: int
+    step: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class SentinelTimed:
+    device: str
+    seconds: float
+    reference_seconds: float
+
+
+# Notices to the engine, at any time after `Attached`.
+
+
+@dataclass(frozen=True)
+class Offered:
+    """The device's server is up. The number tells a late report from one on this server."""
+
+    device: str
+    offer: int
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    device: str
+
+
+Request = Open | Attach | Tune | Rematch | Build | Evaluate
+Reply = Opened | Attached | Tuned | Rematched | Built | Evaluated | Failed
+Event = TrialMeasured | DeviceReady | DeviceFailed | SentinelTimed
+Notice = Offered | Withdrawn
+Message = Request | Reply | Event | Notice
