@@ -1,0 +1,1 @@
+"""Runs, trials and modules on disk: SQLite, and files beside it."""

@@ -1,0 +1,126 @@
+"""The SQLite file: opening it, migrating it, and explaining its failures."""
+
+import contextlib
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from orchestrator.errors import OrchestratorError
+from orchestrator.paths import home_dir
+
+Parameters = Sequence[object] | Mapping[str, object]
+
+_MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+_BUSY_SECONDS = 60
+
+
+class StoreError(OrchestratorError):
+    """The store cannot be read or written. What it held is intact."""
+
+
+class DiskFullError(StoreError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"the disk that holds {folder} is full, or cannot be written",
+            "Everything measured so far is stored. Free some space and run the same command again.",
+        )
+
+
+class Database:
+    """Shared by threads, and by any number of processes."""
+
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or home_dir()
+        self._path = self.home / "store.sqlite"
+        self._lock = threading.RLock()
+        with self._explained():
+            self.home.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(
+                self._path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._connection.row_factory = sqlite3.Row
+            self._use_write_ahead_log()
+            # FULL: a committed trial outlives a power cut.
+            self._connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+            if self._version() != len(_MIGRATIONS):
+                self._migrate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def query(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        with self._lock, self._explained():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def one(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
+        return next(iter(self.query(sql, parameters)), None)
+
+    def insert(self, table: str, *, or_ignore: bool = False, **columns: object) -> None:
+        verb = "INSERT OR IGNORE" if or_ignore else "INSERT"
+        values = ", ".join(f":{name}" for name in columns)
+        self.query(f"{verb} INTO {table} ({', '.join(columns)}) VALUES ({values})", columns)
+
+    def update(self, table: str, where: Mapping[str, object], **columns: object) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        condition = " AND ".join(f"{name} = ?" for name in where)
+        sql = f"UPDATE {table} SET {assignments} WHERE {condition}"
+        self.query(sql, [*columns.values(), *where.values()])
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._lock:
+            self.query("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.query("COMMIT")
+            finally:
+                if self._connection.in_transaction:
+                    self._connection.rollback()
+
+    def _use_write_ahead_log(self) -> None:
+        # SQLite's busy timeout does not cover two processes that create the file at once.
+        for _ in range(100):
+            with contextlib.suppress(sqlite3.OperationalError):
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            time.sleep(0.02)
+        self._connection.execute("PRAGMA journal_mode = WAL")
+
+    def _version(self) -> int:
+        return int(self.query("PRAGMA user_version")[0][0])
+
+    def _migrate(self) -> None:
+        with self.transaction():
+            version = self._version()
+            if version > len(_MIGRATIONS):
+                raise StoreError(
+                    f"{self._path} has format {version}, and this release reads up to"
+                    f" {len(_MIGRATIONS)}",
+                    "Upgrade tvm-orchestrator, or set ORCHESTRATE_HOME to another folder.",
+                )
+            for migration in _MIGRATIONS[version:]:
+                # Not executescript, which would commit.
+                for statement in migration.read_text().split(";\n"):
+                    self.query(statement)
+            self.query(f"PRAGMA user_version = {len(_MIGRATIONS)}")
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except (sqlite3.DatabaseError, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                raise DiskFullError(self.home) from error
+            raise StoreError(
+                f"cannot use the store {self._path}: {getattr(error, 'strerror', None) or error}",
+                "Set ORCHESTRATE_HOME to a folder on a local disk that you may write to.",
+            ) from error

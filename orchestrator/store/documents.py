@@ -1,0 +1,93 @@
+"""Runs as the JSON documents that `run`, `status` and the terminal's views share."""
+
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from orchestrator import SCHEMA_VERSION
+from orchestrator.store.devices import states_in
+from orchestrator.store.parts import Part
+from orchestrator.store.runs import Run
+
+UNFINISHED = ("queued", "running")
+
+Document = dict[str, Any]
+
+_NO_RESULT: Document = {
+    "module": None,
+    "manifest": None,
+    "selected": None,
+    "verified": None,
+    "reference": None,
+    "max_abs_error": None,
+    "devices": [],
+    "regression": None,
+    "notes": [],
+}
+
+
+def run_document(run: Run) -> Document:
+    # In this order: a run that ends between the two looks would otherwise seem interrupted.
+    is_going = run.activity.is_going
+    row = run.database.query("SELECT * FROM runs WHERE id = ?", [run.id])[0]
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "run": run.id,
+        "name": row["name"],
+        "status": seen_status(row["status"], is_going),
+        "started_at": timestamp(row["started_at"]),
+        "results": [_part_document(part, row["tuner"], is_going) for part in run.parts],
+    }
+
+
+def seen_status(stored: str, is_going: bool) -> str:
+    """A process that was killed could not say so."""
+    return "interrupted" if stored in UNFINISHED and not is_going else stored
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _part_document(part: Part, tuner: str, is_going: bool) -> Document:
+    row, tasks, counts = part.row, part.task_progress(), part.trial_counts()
+    status = seen_status(row["status"], is_going)
+    times = [task.weight * task.best_seconds for task in tasks if task.best_seconds]
+    result = part.result() or {}
+    if result:
+        # Stored by name alone, so that the store can be moved.
+        result |= {name: str(part.folder / result[name]) for name in ("module", "manifest")}
+    return {
+        "key": row["key"],
+        "tuner": tuner,
+        "target": row["target"],
+        "emulated": bool(row["emulated"]),
+        "status": status,
+        "error": row["error"],
+        "trials": {**asdict(counts), "budget": row["trial_budget"]},
+        "tasks": {"total": len(tasks), "tuned": len(times)},
+        "tuning_seconds": round(row["tuning_seconds"], 1),
+        **_NO_RESULT,
+        **result,
+        "progress": {
+            "stage": row["stage"],
+            "seconds_left": _seconds_left(row, counts.total),
+            "estimated_ms": 1000 * sum(times) if tasks and len(times) == len(tasks) else None,
+            "tasks": [asdict(task) for task in tasks],
+            "devices": [asdict(state) for state in states_in(part)],
+        }
+        if status in UNFINISHED
+        else None,
+    }
+
+
+def _seconds_left(row: Any, trials: int) -> float | None:
+    if row["stage"] != "tuning":
+        return None
+    limits = []
+    if row["tuning_ends_at"] is not None:
+        limits.append(row["tuning_ends_at"] - time.time())
+    if row["trial_budget"] is not None and trials:
+        limits.append((row["trial_budget"] - trials) * row["tuning_seconds"] / trials)
+    return max(0, round(min(limits))) if limits else None

@@ -1,0 +1,47 @@
+"""Taking a run away: its module, its manifest, and its records in TVM's own formats."""
+
+from pathlib import Path
+
+from orchestrator.errors import InputError, RunError
+from orchestrator.store.documents import run_document
+from orchestrator.store.files import copy_atomically, write_atomically
+from orchestrator.store.parts import Part
+from orchestrator.store.runs import Run
+
+
+def export_run(run: Run, folder: Path) -> list[Path]:
+    """Returns the files written. With several pools, each has a folder of its own."""
+    results = run_document(run)["results"]
+    written = []
+    try:
+        for part, result in zip(run.parts, results, strict=True):
+            destination = folder / part.folder.name if len(results) > 1 else folder
+            for source in (Path(result[kind]) for kind in ("module", "manifest") if result[kind]):
+                written.append(destination / source.name)
+                copy_atomically(source, written[-1])
+            for name, lines in _native_log(part, result["tuner"]).items():
+                written.append(destination / name)
+                write_atomically(written[-1], "".join(f"{line}\n" for line in lines))
+    except OSError as error:
+        cause = f"cannot export to {folder}: {error.strerror} ({error.filename})"
+        raise InputError(cause, "Name a folder that you may write to.") from error
+    if not written:
+        raise RunError(f"{run.id} has no module and no records yet", "Run its job first.")
+    return written
+
+
+def _native_log(part: Part, tuner: str) -> dict[str, list[str]]:
+    """Valid trials only: TVM would take a banned record's stored time at face value."""
+    trials = [trial for trial in part.usable_trials() if trial.seconds is not None]
+    if not trials:
+        return {}
+    if tuner == "auto_scheduler":
+        return {"auto_scheduler.json": [trial.record for trial in trials]}
+    tasks = part.tasks()
+    line_of = {task.workload: line for line, task in enumerate(tasks)}
+    return {
+        "database_workload.json": [task.definition for task in tasks],
+        "database_tuning_record.json": [
+            f"[{line_of[trial.workload]},{trial.record}]" for trial in trials
+        ],
+    }

@@ -1,0 +1,144 @@
+"""One pool's part of a run: its tasks, trials and results."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from orchestrator.messages.protocol import Task, Trial
+from orchestrator.store.database import Database
+
+_TASK_COLUMNS = ", ".join(field.name for field in fields(Task))
+_TRIAL_COLUMNS = ", ".join(f"trials.{field.name}" for field in fields(Trial))
+
+# The trials that a part may use: any run's that fit, unless the run was started afresh.
+_USABLE = """
+    FROM tasks JOIN parts USING (run, position) JOIN runs ON runs.id = parts.run
+    {join} trials ON trials.scope = parts.scope AND trials.workload = tasks.workload
+        AND (NOT runs.fresh OR trials.run = runs.id)
+    WHERE tasks.run = :run AND tasks.position = :position
+"""
+_OWN = (
+    "FROM trials JOIN parts USING (run, position, scope) WHERE run = :run AND position = :position"
+)
+
+
+@dataclass(frozen=True)
+class TrialCounts:
+    total: int
+    valid: int
+    retried: int
+
+
+@dataclass(frozen=True)
+class TaskProgress:
+    name: str
+    weight: int
+    flops: float
+    trials: int
+    best_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Part:
+    database: Database
+    run: str
+    position: int
+
+    @property
+    def row(self) -> sqlite3.Row:
+        return self._query("SELECT * FROM parts WHERE run = :run AND position = :position")[0]
+
+    @property
+    def folder(self) -> Path:
+        return self.database.home / "runs" / self.run / f"{self.position}-{self.row['key']}"
+
+    def update(self, **columns: object) -> None:
+        self.database.update("parts", self._key, **columns)
+
+    def enter_scope(self, scope: str, description: Mapping[str, object]) -> None:
+        """With other hardware or another TVM, the budgets start again."""
+        with self.database.transaction():
+            text = json.dumps(description)
+            self.database.insert("scopes", or_ignore=True, id=scope, description=text)
+            if self.row["scope"] != scope:
+                self.update(scope=scope, tuning_seconds=0, exhausted_budget=None)
+
+    def sentinel_seconds(self) -> float | None:
+        sql = "SELECT sentinel_seconds FROM scopes WHERE id = ?"
+        seconds: float | None = self.database.query(sql, [self.row["scope"]])[0][0]
+        return seconds
+
+    def settle_sentinel(self, seconds: float) -> None:
+        sql = "UPDATE scopes SET sentinel_seconds = ? WHERE id = ? AND sentinel_seconds IS NULL"
+        self.database.query(sql, [seconds, self.row["scope"]])
+
+    def set_tasks(self, tasks: Sequence[Task]) -> None:
+        with self.database.transaction():
+            self._query("DELETE FROM tasks WHERE run = :run AND position = :position")
+            for rank, task in enumerate(tasks):
+                self.database.insert("tasks", **self._key, rank=rank, **asdict(task))
+
+    def tasks(self) -> list[Task]:
+        sql = f"SELECT {_TASK_COLUMNS} FROM tasks WHERE run = :run AND position = :position"
+        return [Task(*row) for row in self._query(f"{sql} ORDER BY rank")]
+
+    def add_trial(self, trial: Trial, tuning_seconds: float) -> None:
+        with self.database.transaction():
+            where = {**self._key, "scope": self.row["scope"]}
+            self.database.insert("trials", **where, **asdict(trial), measured_at=time.time())
+            self.update(tuning_seconds=tuning_seconds)
+
+    def ban(self, trial: Trial, failure: str, detail: str) -> None:
+        """For every run: the record counts as failed from now on."""
+        where = {
+            "scope": self.row["scope"],
+            "workload": trial.workload,
+            "fingerprint": trial.fingerprint,
+        }
+        self.database.update("trials", where, seconds=None, failure=failure, detail=detail)
+
+    def usable_trials(self) -> list[Trial]:
+        sql = f"SELECT {_TRIAL_COLUMNS} {_USABLE.format(join='JOIN')} ORDER BY trials.id"
+        return [Trial(*row) for row in self._query(sql)]
+
+    def task_progress(self) -> list[TaskProgress]:
+        columns = "tasks.name, weight, flops, count(trials.id), min(seconds)"
+        sql = f"SELECT {columns} {_USABLE.format(join='LEFT JOIN')} GROUP BY rank ORDER BY rank"
+        return [TaskProgress(*row) for row in self._query(sql)]
+
+    def trial_counts(self) -> TrialCounts:
+        """Of the trials that this part measured, which are what its budget counts."""
+        sql = f"SELECT count(*), count(seconds), count(nullif(retries, 0)) {_OWN}"
+        return TrialCounts(*self._query(sql)[0])
+
+    def failures(self) -> list[tuple[str, int, str]]:
+        """Each kind with its count and an example, the most common first."""
+        sql = f"SELECT failure, count(*), detail {_OWN} AND failure NOT NULL GROUP BY 1"
+        return [tuple(row) for row in self._query(f"{sql} ORDER BY 2 DESC")]
+
+    def add_result(self, series: str, document: Mapping[str, object]) -> None:
+        text, now = json.dumps(document), time.time()
+        self.database.insert("results", **self._key, series=series, document=text, measured_at=now)
+
+    def result(self) -> dict[str, Any] | None:
+        sql = "SELECT document FROM results WHERE run = :run AND position = :position"
+        rows = self._query(f"{sql} ORDER BY id DESC LIMIT 1")
+        return json.loads(rows[0]["document"]) if rows else None
+
+    @property
+    def _key(self) -> dict[str, Any]:
+        return {"run": self.run, "position": self.position}
+
+    def _query(self, sql: str) -> list[sqlite3.Row]:
+        return self.database.query(sql, self._key)
+
+
+def last_result(database: Database, series: str) -> tuple[str, dict[str, Any]] | None:
+    """The run and the document of the latest result for one model on one pool."""
+    sql = "SELECT run, document FROM results WHERE series = ? ORDER BY id DESC LIMIT 1"
+    row = database.one(sql, [series])
+    return (row["run"], json.loads(row["document"])) if row else None
