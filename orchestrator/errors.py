@@ -7,6 +7,8 @@ class OrchestratorError(Exception):
     """A failure with a known cause, shown without a traceback."""
 
     exit_status = 1
+    status = "failed"
+    """What it makes of the run that it ends."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause, remedy)

@@ -1,18 +1,50 @@
-"""The `orchestrate` command."""
+"""The `orchestrate` command. Each command imports what it needs when it runs, to start fast."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from orchestrator.cli.output import say
+from orchestrator import __version__
+from orchestrator.cli import check, devices, export, init, run, schema, status, toolchain
+from orchestrator.cli.output import print_json, say
 from orchestrator.errors import OrchestratorError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+for command in (
+    run.run,
+    status.status,
+    export.export,
+    devices.devices,
+    check.check,
+    init.init,
+    schema.schema,
+):
+    app.command()(command)
+app.add_typer(toolchain.app, name="toolchain")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Tune, verify and measure models with Apache TVM on a farm of devices."""
+
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="orchestrate")
     except OrchestratorError as error:
         say(f"error: {error}")
+        if "--json" in sys.argv:
+            print_json({"status": error.status, "error": str(error)})
         sys.exit(error.exit_status)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from rich.console import Console
 
-SCHEMA_VERSION = 1
+from orchestrator import SCHEMA_VERSION
 
 # Markup is off, so that a name or an error with brackets in it is shown as it is.
 console = Console(markup=False, emoji=False, highlight=False)

@@ -14,6 +14,8 @@ class ServedDevice:
     endpoint: Endpoint
     restart: Callable[[str], None]
     """Takes the reason, and returns at once."""
+    passed: Callable[[], None] = lambda: None
+    """To be called when a real kernel has run on it."""
 
 
 class Pool:

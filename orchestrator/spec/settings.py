@@ -38,6 +38,8 @@ class Tuning(Section):
     """The compiler that links modules: a program's name, a path, or an NDK's folder."""
     seed: Seed = 0
     """Seeds the search."""
+    device_wait: Duration = 1800
+    """How long to wait when the pool has no device left, before stopping resumably."""
 
     @property
     def toolchain(self) -> ToolchainName:
@@ -52,8 +54,8 @@ class Tuning(Section):
 class Runner(Section):
     """How candidates are timed while tuning."""
 
-    timeout: Annotated[Seconds, Field(gt=0)] = 30
-    """The longest time that one candidate may take."""
+    timeout: Annotated[Seconds, Field(gt=0)] | None = None
+    """The longest time that one candidate may take. By default it is scaled to the task."""
     number: Count = 1
     """Runs that are averaged into one timing."""
     repeat: Count | None = None

@@ -1,0 +1,1 @@
+"""Documents from the store, laid out for a terminal."""

@@ -1,0 +1,81 @@
+"""Runs that have ended, one in full or many in a list."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.cli.views import words
+from orchestrator.spec.durations import format_duration
+from orchestrator.store.documents import Document
+
+
+def run_view(run: Document, *, with_errors: bool = True) -> RenderableType:
+    parts: list[RenderableType] = [
+        Text.assemble((run["run"], "bold"), " ", words.state(run["status"]))
+    ]
+    for result in run["results"]:
+        parts += [Text(), *_pool(result)]
+        if with_errors and result["error"]:
+            parts.append(Text(f"error: {result['error']}", "red"))
+    return Group(*parts)
+
+
+def runs_table(runs: Sequence[Document]) -> Table:
+    table = words.table("run", "pool", "status", ">trials", ">latency", ">started")
+    for run in runs:
+        for result in run["results"]:
+            table.add_row(
+                run["run"],
+                result["key"],
+                words.state(result["status"]),
+                f"{result['trials']['total']:,}",
+                latency(result),
+                words.local_time(run["started_at"]),
+            )
+    return table
+
+
+def latency(result: Document) -> str:
+    marks = [("emulated", result["emulated"]), ("slower", result["regression"])]
+    said = "".join(f" ({word})" for word, applies in marks if applies and result["module"])
+    return words.milliseconds(result.get("latency_ms")) + said
+
+
+def _pool(result: Document) -> Iterator[RenderableType]:
+    trials, tasks = result["trials"], result["tasks"]
+    yield Text.assemble((result["key"], "bold"), f": {result['target'] or result['status']}")
+    if tasks["total"]:
+        yield Text(
+            f"{result['tuner']}: {trials['total']:,} trials ({trials['valid']:,} valid) in"
+            f" {format_duration(round(result['tuning_seconds']))};"
+            f" records cover {tasks['tuned']} of {tasks['total']} tasks"
+        )
+    if not result["module"]:
+        return
+    if result["status"] != "succeeded":
+        yield Text(f"An earlier result, of {words.local_time(result['measured_at'])}:")
+    yield _devices(result["devices"])
+    yield Text(f"Verified against ONNX Runtime: largest error {result['max_abs_error']:.1e}.")
+    if regression := result["regression"]:
+        yield Text(
+            f"Slower than the previous result by {regression['ratio'] - 1:.0%}"
+            f" ({words.milliseconds(regression['previous_ms'])} in {regression['previous_run']}).",
+            "yellow",
+        )
+    yield from (Text(note, "yellow") for note in result["notes"])
+    yield Text(
+        f"Module ({result['selected']}): {result['module']}", overflow="ignore", no_wrap=True
+    )
+
+
+def _devices(devices: Sequence[Document]) -> Table:
+    table = words.table("device", ">untuned", ">spread", ">tuned", ">spread", ">speed-up")
+    for device in devices:
+        cells = [device["name"] + (" (emulated)" if device["emulated"] else "")]
+        for kind in ("untuned", "tuned"):
+            median, spread = device[f"{kind}_ms"], device[f"{kind}_spread_ms"]
+            cells += [words.milliseconds(median), f"{spread / median:.0%}" if median else "-"]
+        table.add_row(*cells, f"{device['speedup']:.2f}x" if device["speedup"] else "-")
+    return table

@@ -1,0 +1,53 @@
+"""How the work in progress speaks, and learns that it should stop."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from orchestrator.errors import OrchestratorError
+from orchestrator.store.activity import Activity
+
+
+class Stopped(OrchestratorError):
+    exit_status = 130
+    status = "interrupted"
+
+    def __init__(self) -> None:
+        super().__init__("interrupted", "Run the same command again to go on.")
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Control:
+    speak: Callable[[str], None] = _ignore
+    on_start: Callable[[Activity], None] = _ignore
+    """Told of a campaign, and of each run, once it has an id."""
+    on_quarantine: Callable[[str, str], None] = _ignore
+    """Told the device's name and the reason."""
+    interrupt: threading.Event = field(default_factory=threading.Event)
+    activities: tuple[Activity, ...] = ()
+    """The campaign and the run that the work belongs to."""
+    label: str = ""
+
+    def within(self, activity: Activity) -> "Control":
+        self.on_start(activity)
+        return replace(self, activities=(*self.activities, activity))
+
+    def labelled(self, label: str) -> "Control":
+        return replace(self, label=f"{self.label}{label}: ")
+
+    def say(self, text: str) -> None:
+        for activity in self.activities:
+            activity.log(self.label + text)
+        self.speak(self.label + text)
+
+    @property
+    def should_stop(self) -> bool:
+        return self.interrupt.is_set() or any(each.is_cancelled for each in self.activities)
+
+    def stop_if_asked(self) -> None:
+        if self.should_stop:
+            raise Stopped

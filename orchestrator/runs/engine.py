@@ -1,0 +1,171 @@
+"""Asking the engine for something, while devices come and go and the engine itself may crash."""
+
+import queue
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from orchestrator.errors import RunError
+from orchestrator.messages import protocol
+from orchestrator.messages.protocol import Message, Reply, Request, Trial
+from orchestrator.runs.control import Control
+from orchestrator.runs.engine_process import EngineEnded, EngineProcess
+from orchestrator.runs.roster import Roster
+from orchestrator.store.database import DiskFullError
+from orchestrator.store.devices import record_reading
+from orchestrator.store.parts import Part
+from orchestrator.toolchains.discovery import Toolchain
+
+R = TypeVar("R")
+
+_CRASHES_IN_A_ROW = 3
+_LONGEST_SILENCE = 3600
+_POLL = 0.2
+
+
+class StepFailed(RunError):
+    def __init__(self, failed: protocol.Failed, log: Path) -> None:
+        super().__init__(f"{failed.step} failed: {failed.detail}", f"TVM's own output is in {log}.")
+        self.step = failed.step
+        self.detail = failed.detail
+
+
+@dataclass(frozen=True)
+class _FarmNews:
+    device: str
+    state: str
+
+
+class _Crashed(Exception):
+    pass
+
+
+class Engine:
+    def __init__(
+        self,
+        toolchain: Toolchain,
+        part: Part,
+        scratch: Path,
+        roster: Roster,
+        control: Control,
+        give_up_at: float | None,
+    ) -> None:
+        self.on_trial: Callable[[Trial], None] = lambda _: None
+        self._toolchain = toolchain
+        self._part = part
+        self._scratch = scratch
+        self._roster = roster
+        self._control = control
+        self._give_up_at = give_up_at
+        self._log = part.folder / "engine.log"
+        self._inbox: queue.SimpleQueue[Message | EngineEnded] = queue.SimpleQueue()
+        self._farm_news: queue.SimpleQueue[_FarmNews] = queue.SimpleQueue()
+        self._setup: list[Callable[[], Request]] = []
+        self._is_attached = False
+        self._crashes = 0
+        self._process = self._start()
+
+    def close(self) -> None:
+        self._process.close()
+
+    def hear_farm(self, device: str, state: str) -> None:
+        """From any thread."""
+        self._farm_news.put(_FarmNews(device, state))
+
+    def set_up(self, request: Callable[[], Request], reply: type[R]) -> R:
+        """Like `ask`, and asked again of every engine that replaces this one."""
+        answer = self.ask(request, reply)
+        self._setup.append(request)
+        return answer
+
+    def ask(self, request: Callable[[], Request], reply: type[R]) -> R:
+        """The request is made anew after a crash, from what the store holds by then."""
+        answer = self._surviving_crashes(lambda: self._exchange(request()))
+        assert isinstance(answer, reply)
+        self._crashes = 0
+        return answer
+
+    def wait_until(self, condition: Callable[[], object]) -> None:
+        def wait() -> None:
+            self._pass_on_farm_news()
+            while not condition():
+                self._next_message()
+
+        self._surviving_crashes(wait)
+
+    def _surviving_crashes(self, work: Callable[[], R]) -> R:
+        replay: list[Callable[[], Request]] = []
+        while True:
+            try:
+                for request in replay:
+                    self._exchange(request())
+                return work()
+            except _Crashed:
+                self._replace_process()
+                replay = self._setup
+
+    def _start(self) -> EngineProcess:
+        self._inbox, self._is_attached = queue.SimpleQueue(), False
+        # A folder of its own, since a dead engine's reaper removes that engine's.
+        scratch = self._scratch / f"engine-{time.time_ns():x}"
+        return EngineProcess(self._toolchain, scratch, self._log, self._inbox.put)
+
+    def _replace_process(self) -> None:
+        self._process.close()
+        self._crashes += 1
+        if self._crashes >= _CRASHES_IN_A_ROW:
+            raise RunError(
+                f"TVM crashed {self._crashes} times in a row", f"Its last words are in {self._log}."
+            )
+        self._control.say("the engine crashed; starting another from the store")
+        self._process = self._start()
+
+    def _exchange(self, request: Request) -> Reply:
+        self._process.send(request)
+        heard_at = time.monotonic()
+        while not isinstance(message := self._next_message(), Reply):
+            is_waiting = self._is_attached and not self._roster.ready
+            if is_waiting or isinstance(message, protocol.TrialMeasured):
+                heard_at = time.monotonic()
+            elif time.monotonic() - heard_at > _LONGEST_SILENCE:
+                raise _Crashed
+        if isinstance(message, protocol.Failed):
+            if message.step == "disk full" or "No space left" in message.detail:
+                raise DiskFullError(self._part.database.home)
+            raise StepFailed(message, self._log)
+        return message
+
+    def _next_message(self) -> Message | None:
+        """Deals with events. None if nothing came for a moment."""
+        self._control.stop_if_asked()
+        self._pass_on_farm_news()
+        if self._is_attached:
+            self._roster.insist_on_a_device(self._give_up_at)
+        try:
+            message = self._inbox.get(timeout=_POLL)
+        except queue.Empty:
+            return None
+        match message:
+            case EngineEnded():
+                raise _Crashed
+            case protocol.Attached():
+                self._is_attached = True
+                for notice in self._roster.offer_again():
+                    self._process.send(notice)
+            case protocol.TrialMeasured(trial):
+                self._crashes = 0
+                self.on_trial(trial)
+            case protocol.DeviceReady() | protocol.DeviceFailed():
+                self._roster.hear_engine(message)
+            case protocol.SentinelTimed(device, seconds, reference):
+                self._part.settle_sentinel(reference)
+                record_reading(self._part.database, device, "slowness", seconds / reference)
+        return message
+
+    def _pass_on_farm_news(self) -> None:
+        while self._is_attached and not self._farm_news.empty():
+            news = self._farm_news.get()
+            for notice in self._roster.hear_farm(news.device, news.state):
+                self._process.send(notice)

@@ -1,0 +1,151 @@
+"""A job's run: plan its pools, find the run that it continues, and take each pool through."""
+
+import errno
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from orchestrator.errors import InputError, OrchestratorError, SeveralErrors
+from orchestrator.models.prepare import PreparedModel, prepare_model
+from orchestrator.runs.control import Control, Stopped
+from orchestrator.runs.planning import Plan, digest, plan_pool
+from orchestrator.runs.pool_run import PoolRun
+from orchestrator.runs.scratch import scratch_folder
+from orchestrator.runs.sharing import Claim, Share, hardware_of, run_side_by_side
+from orchestrator.runs.targets import declared_target
+from orchestrator.spec.inventory import Inventory
+from orchestrator.spec.job import Job, PoolSpec
+from orchestrator.store.database import Database, DiskFullError
+from orchestrator.store.parts import Part
+from orchestrator.store.runs import Run, resume_or_create
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    status: str
+    errors: list[OrchestratorError]
+
+    @property
+    def exit_status(self) -> int:
+        if self.status == "failed":
+            return min(error.exit_status for error in self.errors)
+        return {"succeeded": 0, "partial": 1, "interrupted": Stopped.exit_status}[self.status]
+
+
+@dataclass(frozen=True)
+class JobRun:
+    job: Job
+    inventory: Inventory
+    database: Database
+    fresh: bool = False
+    emulate: bool = False
+
+    def run(self, control: Control, share: Share) -> Outcome:
+        """Raises what keeps every pool from starting. Later failures are in the outcome."""
+        with _full_disk_explained(self.database), ExitStack() as stack:
+            scratch = stack.enter_context(scratch_folder(self.database.home))
+            model = prepare_model(self.job, scratch)
+            plans = self._plan(stack)
+            run = self._find_run(model)
+            stack.enter_context(run.activity.held())
+            run.begin(self.job.name)
+            control = control.within(run.activity)
+            control.say(f"run {run.id}")
+            claims = [
+                Claim(
+                    partial(self._run_part, run, part, plan, model, scratch, control),
+                    hardware_of(each.spec for each in plan.devices)
+                    if isinstance(plan, Plan)
+                    else frozenset(),
+                )
+                for part, plan in zip(run.parts, plans, strict=True)
+            ]
+            errors = [error for error in run_side_by_side(claims, share) if error]
+            status = overall_status([error.status for error in errors], len(claims))
+            with suppress(DiskFullError):
+                run.update(status=status)
+            control.say(f"run {run.id} {status}")
+            return Outcome(run, status, errors)
+
+    def _plan(self, stack: ExitStack) -> list[Plan | OrchestratorError]:
+        def plan(pool: PoolSpec) -> Plan | OrchestratorError:
+            try:
+                found = plan_pool(self.job, pool, self.inventory, self.emulate)
+            except OrchestratorError as error:
+                return error
+            for device in found.devices:
+                stack.callback(device.close)
+            return found
+
+        with ThreadPoolExecutor(len(self.job.pools)) as threads:
+            plans = list(threads.map(plan, self.job.pools))
+        errors = [plan for plan in plans if isinstance(plan, OrchestratorError)]
+        if len(errors) == len(plans) or any(isinstance(error, InputError) for error in errors):
+            raise SeveralErrors(errors)
+        return plans
+
+    def _find_run(self, model: PreparedModel) -> Run:
+        job = self.job
+        pools = [(pool.key, str(declared_target(pool, self.inventory))) for pool in job.pools]
+        return resume_or_create(
+            self.database,
+            digest([model.digest, job.tuning.tuner, pools, self.emulate]),
+            name=job.name,
+            model=model.digest,
+            tuner=job.tuning.tuner,
+            keys=[pool.key for pool in job.pools],
+            fresh=self.fresh,
+        )
+
+    def _run_part(
+        self,
+        run: Run,
+        part: Part,
+        plan: Plan | OrchestratorError,
+        model: PreparedModel,
+        scratch: Path,
+        control: Control,
+        share: Share,
+    ) -> OrchestratorError | None:
+        if len(self.job.pools) > 1:
+            control = control.labelled(part.folder.name)
+        error = None
+        try:
+            if isinstance(plan, OrchestratorError):
+                raise plan
+            with _full_disk_explained(self.database):
+                run.update(status="running")
+                part.update(status="running")
+                folder = scratch / str(part.position)
+                PoolRun(self.job, self.inventory, model, plan, part, folder, share, control).run()
+        except OrchestratorError as failure:
+            error = failure
+            for activity in control.activities:
+                activity.log(f"{control.label}error: {failure}")
+        with suppress(DiskFullError):
+            status = error.status if error else "succeeded"
+            part.update(status=status, stage="", error=error and str(error))
+        return error
+
+
+def overall_status(setbacks: list[str], part_count: int) -> str:
+    """From the statuses of the parts that did not succeed."""
+    if "interrupted" in setbacks:
+        return "interrupted"
+    if not setbacks:
+        return "succeeded"
+    return "failed" if setbacks.count("failed") == part_count else "partial"
+
+
+@contextmanager
+def _full_disk_explained(database: Database) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFullError(database.home) from error
+        raise

@@ -1,0 +1,114 @@
+"""Building whole modules, and finding out whether they are right."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from orchestrator.errors import RunError
+from orchestrator.messages import protocol
+from orchestrator.messages.protocol import Trial
+from orchestrator.models.compare import compare_outputs
+from orchestrator.models.prepare import PreparedModel
+from orchestrator.runs.control import Control
+from orchestrator.runs.engine import Engine, StepFailed
+from orchestrator.spec.job import Verify
+from orchestrator.store.parts import Part
+
+_FINALISTS = 4
+_CLOSE_TO_THE_BEST = 1.3
+_MOST_BANS = 8
+
+
+@dataclass(frozen=True)
+class Module:
+    path: Path
+    tuned_tasks: int
+
+
+@dataclass(frozen=True)
+class ModuleMaker:
+    engine: Engine
+    part: Part
+    model: PreparedModel
+    verify: Verify
+    folder: Path
+    suffix: str
+    control: Control
+
+    def untuned(self) -> Module:
+        """Made first, so that a model which TVM gets wrong does not cost a night."""
+        module = self._build([], "untuned")
+        if fault := self._fault_of(module):
+            raise RunError(
+                f"even the untuned module is wrong: {fault}",
+                "No tuning can mend that. Try the other tuner, whose toolchain has an importer of"
+                " its own, or widen `verify` if the difference is rounding.",
+            )
+        return module
+
+    def tuned(self) -> Module | None:
+        """From the best records that give a right result. None without any."""
+        for _ in range(_MOST_BANS):
+            finalists = _finalists(self.part.usable_trials())
+            if not finalists:
+                return None
+            records = self.engine.ask(partial(protocol.Rematch, finalists), protocol.Rematched)
+            module = self._right_or_fault(records.winners, "tuned")
+            if isinstance(module, Module):
+                return module
+            self.control.say(f"the tuned module is wrong ({module}); looking for the cause")
+            self._ban_one_of(records.winners, module)
+        raise RunError(
+            f"the tuned module is still wrong after {_MOST_BANS} records were banned",
+            "Run the same command again to go on banning, or widen `verify` if it is rounding.",
+        )
+
+    def _ban_one_of(self, records: Sequence[Trial], fault: str) -> None:
+        """Bisect: the first `right` records make a right module, and the first `wrong` don't."""
+        right, wrong = 0, len(records)
+        while wrong - right > 1:
+            middle = (right + wrong) // 2
+            if isinstance(self._right_or_fault(records[:middle], "suspect"), Module):
+                right = middle
+            else:
+                wrong = middle
+        culprit = records[right]
+        self.part.ban(culprit, "wrong output", fault)
+        name = next(task.name for task in self.part.tasks() if task.workload == culprit.workload)
+        self.control.say(f"banned a record of {name}")
+
+    def _right_or_fault(self, records: Sequence[Trial], name: str) -> Module | str:
+        try:
+            module = self._build(records, name)
+        except StepFailed as failure:
+            return failure.cause
+        return self._fault_of(module) or module
+
+    def _build(self, records: Sequence[Trial], name: str) -> Module:
+        path = self.folder / f"{name}{self.suffix}"
+        built = self.engine.ask(lambda: protocol.Build(list(records), str(path)), protocol.Built)
+        return Module(path, built.tuned_tasks)
+
+    def _fault_of(self, module: Module) -> str | None:
+        request = protocol.Evaluate(None, [str(module.path)], str(self.model.inputs_path), 0, 0)
+        try:
+            run = self.engine.ask(lambda: request, protocol.Evaluated).runs[0]
+        except StepFailed as failure:
+            return f"on the device, {failure.cause}"
+        comparison = compare_outputs(Path(run.outputs_path), self.model.reference_path, self.verify)
+        return None if comparison.ok else comparison.detail
+
+
+def _finalists(trials: Sequence[Trial]) -> list[Trial]:
+    timed = [(trial.seconds, trial) for trial in trials if trial.seconds is not None]
+    ranked: defaultdict[str, list[tuple[float, Trial]]] = defaultdict(list)
+    for seconds, trial in sorted(timed, key=lambda pair: pair[0]):
+        ranked[trial.workload].append((seconds, trial))
+    return [
+        trial
+        for heat in ranked.values()
+        for seconds, trial in heat[:_FINALISTS]
+        if seconds <= heat[0][0] * _CLOSE_TO_THE_BEST
+    ]

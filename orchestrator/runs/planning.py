@@ -1,0 +1,111 @@
+"""What a pool's part of a job will run on, or everything that is missing for it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from orchestrator.errors import OrchestratorError, SeveralErrors, UnavailableError
+from orchestrator.farm.emulation import RUNTIME_PLATFORM, emulated_pool, missing_emulator
+from orchestrator.farm.survey import Surveyed, survey
+from orchestrator.messages.protocol import Machine, Timing
+from orchestrator.runs.linker import choose_link_command
+from orchestrator.runs.targets import declared_target, settle_target
+from orchestrator.spec.inventory import Device, Inventory
+from orchestrator.spec.job import Job, PoolSpec, Runner
+from orchestrator.spec.target import Target
+from orchestrator.toolchains.discovery import Toolchain, find_toolchain
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Plan:
+    toolchain: Toolchain
+    devices: Sequence[Surveyed]
+    """Those that could not be reached too."""
+    target: Target
+    machine: Machine
+    timing: Timing
+    emulated: bool
+    scope: dict[str, object]
+    """Everything that a timing depends on, besides the kernel."""
+
+
+def plan_pool(job: Job, pool: PoolSpec, inventory: Inventory, emulate: bool) -> Plan:
+    problems: list[OrchestratorError] = []
+
+    def attempt(step: Callable[[], T]) -> T | None:
+        try:
+            return step()
+        except UnavailableError as problem:
+            problems.append(problem)
+            return None
+
+    declared = declared_target(pool, inventory)
+    specs = attempt(lambda: _stand_ins(pool, declared)) if emulate else inventory.pool(pool.key)
+    devices = survey(specs or (), inventory, job.tuning.toolchain)
+    usable = [device for device in devices if not device.error]
+    if not usable:
+        problems += [device.error for device in devices if device.error]
+    try:
+        target = settle_target(job, pool, declared, usable) if usable else declared
+        link_command = attempt(lambda: choose_link_command(job, target, usable, emulate))
+        toolchain = attempt(lambda: find_toolchain(job.tuning.toolchain, inventory))
+        if not (usable or emulate) and _could_emulate(declared):
+            remedy = "Add --emulate to try the job on an emulated aarch64 device instead."
+            problems.append(UnavailableError(f"the pool {pool.key} has no usable device", remedy))
+        if problems or not (toolchain and target):
+            raise SeveralErrors(problems)
+    except OrchestratorError:
+        for device in devices:
+            device.close()
+        raise
+
+    first, timing = usable[0], _timing(job.runner)
+    machine = Machine(
+        target.as_mapping(), first.threads, first.vector_bytes, first.cache_line_bytes, link_command
+    )
+    scope = {
+        "tuner": job.tuning.tuner,
+        "tvm": toolchain.tvm_version,
+        "target": str(target),
+        "hardware": first.fingerprint,
+        "threads": first.threads,
+        "cold_cache": timing.flush_cache,
+        "emulated": first.emulated,
+    }
+    return Plan(toolchain, devices, target, machine, timing, first.emulated, scope)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _stand_ins(pool: PoolSpec, declared: Target | None) -> Sequence[Device]:
+    if declared and declared.is_gpu:
+        remedy = "Leave out --emulate, or the pool's GPU target."
+        raise UnavailableError(f"the emulator has no GPU for {declared.kind}", remedy)
+    devices = emulated_pool(pool.key, (declared and declared.platform) or RUNTIME_PLATFORM)
+    if missing := missing_emulator():
+        raise missing
+    return devices
+
+
+def _could_emulate(declared: Target | None) -> bool:
+    platform = declared.platform if declared and not declared.is_gpu else None
+    return platform is not None and platform.arch == "aarch64"
+
+
+def _timing(runner: Runner) -> Timing:
+    # The cache is flushed once a repeat, which only matters if a repeat is a single run.
+    repeat, min_repeat_ms = (10, 0) if runner.enable_cpu_cache_flush else (3, 10)
+    return Timing(
+        timeout=runner.timeout,
+        number=runner.number,
+        repeat=runner.repeat or repeat,
+        min_repeat_ms=min_repeat_ms if runner.min_repeat_ms is None else runner.min_repeat_ms,
+        flush_cache=runner.enable_cpu_cache_flush,
+        cooldown=runner.cooldown_interval,
+    )

@@ -1,0 +1,118 @@
+"""Choosing between the tuned and the untuned module, and storing the choice with its evidence."""
+
+import json
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from orchestrator import __version__
+from orchestrator.models.prepare import PreparedModel
+from orchestrator.runs.measuring import Measurement, Measurements
+from orchestrator.runs.modules import Module
+from orchestrator.runs.planning import Plan, digest
+from orchestrator.store.documents import Document, timestamp
+from orchestrator.store.files import copy_atomically, sha256_of, write_atomically
+from orchestrator.store.parts import Part, last_result
+
+MANIFEST_VERSION = 1
+
+_EXECUTORS = {"relax": "relax_vm", "relay": "graph_executor"}
+_REGRESSION = 1.05
+
+
+def store_result(
+    part: Part,
+    plan: Plan,
+    model: PreparedModel,
+    modules: Mapping[str, Module],
+    measurements: Measurements,
+    absent: Sequence[str],
+) -> None:
+    latency = {
+        kind: statistics.median(each[kind].median_ms for each in measurements.values())
+        for kind in modules
+    }
+    selected = min(latency, key=latency.__getitem__)
+    module = part.folder / f"module{modules[selected].path.suffix}"
+    tasks = {
+        "total": len(part.tasks()),
+        "tuned": modules["tuned"].tuned_tasks if "tuned" in modules else 0,
+    }
+    series = digest([model.digest, part.row["key"], plan.target.kind, plan.emulated])
+    result = {
+        "module": module.name,
+        "manifest": "manifest.json",
+        "selected": selected,
+        "latency_ms": latency[selected],
+        "tasks": tasks,
+        "verified": True,
+        "reference": "onnxruntime",
+        "max_abs_error": max(each[selected].max_abs_error for each in measurements.values()),
+        "devices": [_device(name, each, plan.emulated) for name, each in measurements.items()],
+        "regression": _regression(last_result(part.database, series), latency[selected]),
+        "notes": _notes(plan, latency, absent),
+        "measured_at": timestamp(time.time()),
+    }
+    copy_atomically(modules[selected].path, module)
+    manifest = _manifest(part, plan, model, result, sha256_of(module))
+    write_atomically(part.folder / "manifest.json", json.dumps(manifest, indent=2) + "\n")
+    part.add_result(series, result)
+
+
+def _device(name: str, measured: Mapping[str, Measurement], emulated: bool) -> Document:
+    untuned, tuned = measured["untuned"], measured.get("tuned")
+    return {
+        "name": name,
+        "emulated": emulated,
+        "untuned_ms": untuned.median_ms,
+        "untuned_spread_ms": untuned.spread_ms,
+        "tuned_ms": tuned and tuned.median_ms,
+        "tuned_spread_ms": tuned and tuned.spread_ms,
+        "speedup": tuned and untuned.median_ms / tuned.median_ms,
+    }
+
+
+def _regression(previous: tuple[str, Document] | None, latency_ms: float) -> Document | None:
+    if previous is None or latency_ms <= previous[1]["latency_ms"] * _REGRESSION:
+        return None
+    run, previous_ms = previous[0], previous[1]["latency_ms"]
+    return {"previous_run": run, "previous_ms": previous_ms, "ratio": latency_ms / previous_ms}
+
+
+def _notes(plan: Plan, latency: Mapping[str, float], absent: Sequence[str]) -> list[str]:
+    notes = []
+    if "tuned" not in latency:
+        notes.append("There are no records to build with, so the module is untuned.")
+    elif latency["tuned"] >= latency["untuned"]:
+        notes.append("The tuned module is slower than the untuned one, so untuned is selected.")
+    if absent:
+        notes.append(f"Not verified or measured on {', '.join(absent)}, for being out of service.")
+    if plan.emulated:
+        notes.append("Emulated: these times say nothing of real hardware. Don't ship this module.")
+    return notes
+
+
+def _manifest(
+    part: Part, plan: Plan, model: PreparedModel, result: Mapping[str, Any], checksum: str
+) -> Document:
+    evidence = {key: value for key, value in result.items() if key not in ("module", "manifest")}
+    return {
+        "manifest_version": MANIFEST_VERSION,
+        "orchestrator_version": __version__,
+        "run": part.run,
+        "pool": part.row["key"],
+        "module": {"file": result["module"], "sha256": checksum},
+        "executor": _EXECUTORS[plan.toolchain.name],
+        "tvm_version": plan.toolchain.tvm_version,
+        "tuner": plan.scope["tuner"],
+        "target": str(plan.target),
+        "threads": plan.machine.threads,
+        "emulated": plan.emulated,
+        "model_sha256": model.digest,
+        "inputs": [asdict(tensor) for tensor in model.inputs],
+        "outputs": [asdict(tensor) for tensor in model.outputs],
+        "trials": asdict(part.trial_counts()),
+        **evidence,
+    }

@@ -1,0 +1,146 @@
+"""The controller's view of a pool's devices, between the farm and the engine.
+
+The farm says when a server is up, and the device is then offered to the engine. The engine says
+whether a real kernel ran there; if not, the farm is asked to restart the server.
+"""
+
+import itertools
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.errors import OrchestratorError, SeveralErrors, UnavailableError
+from orchestrator.farm.errors import DeviceError
+from orchestrator.farm.pool import ServedDevice
+from orchestrator.messages.protocol import DeviceFailed, DeviceReady, Notice, Offered, Withdrawn
+from orchestrator.runs.control import Control
+from orchestrator.spec.durations import format_duration
+from orchestrator.store.devices import record_state
+from orchestrator.store.parts import Part
+
+_CHECKS_TO_GIVE_UP = 2
+# In these states a device is expected back by itself, however long that takes.
+_QUEUED = ("waiting",)
+_REMEDIES = {
+    "load": "Check that the target and the compiler suit the device. Without a compiler for it on"
+    " this machine, the device needs a linker of its own: install g++ there.",
+    "runtime": "Give the device a `server` or a `python` whose TVM was built with it.",
+    "run": "Check that the target claims no feature that the device's processor lacks.",
+    "session": "Check that the device's server is of the same TVM release as the toolchain.",
+}
+
+
+@dataclass
+class _Member:
+    state: str = "starting"
+    offer: int | None = None
+    has_worked: bool = False
+    failed_checks: int = 0
+    last_failure: DeviceError | None = None
+
+
+class Roster:
+    def __init__(self, part: Part, control: Control, patience: float) -> None:
+        self._part = part
+        self._control = control
+        self._patience = patience
+        self._served: dict[str, ServedDevice] = {}
+        self._members: dict[str, _Member] = {}
+        self._offers = itertools.count(1)
+        self._deserted_at: float | None = None
+
+    def enrol(self, devices: Sequence[ServedDevice]) -> None:
+        self._served = {device.endpoint.name: device for device in devices}
+        self._members = {name: _Member() for name in self._served}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._members)
+
+    @property
+    def ready(self) -> list[str]:
+        return [name for name, member in self._members.items() if member.state == "ready"]
+
+    @property
+    def proven(self) -> list[str]:
+        """The devices that have run a kernel at some time, those that are ready first."""
+        names = [name for name, member in self._members.items() if member.has_worked]
+        return sorted(names, key=lambda name: name not in self.ready)
+
+    @property
+    def is_checking(self) -> bool:
+        return any(member.state == "checking" for member in self._members.values())
+
+    def offer_again(self) -> list[Notice]:
+        """For a new engine."""
+        offered = [name for name, member in self._members.items() if member.offer]
+        return [self._offer(name) for name in offered]
+
+    def hear_farm(self, name: str, state: str) -> list[Notice]:
+        member = self._members.get(name)
+        if member is None:
+            return []
+        if state == "ready":
+            return [self._offer(name)]
+        member.state, member.offer = state, None
+        return [Withdrawn(name)]
+
+    def hear_engine(self, event: DeviceReady | DeviceFailed) -> None:
+        member, served = self._members[event.device], self._served[event.device]
+        if event.offer != member.offer:
+            return
+        if isinstance(event, DeviceReady):
+            member.state, member.has_worked = "ready", True
+            served.passed()
+            self.announce(event.device, "ready", "ran the test kernel")
+            return
+        remedy = _REMEDIES.get(event.step, "")
+        member.last_failure = DeviceError(event.device, event.step, event.detail, remedy)
+        member.state, member.offer = "failed", None
+        member.failed_checks += 1
+        served.restart(f"{event.step}: {event.detail}")
+
+    def announce(self, name: str, state: str, detail: str) -> None:
+        record_state(self._part.database, name, state, detail, self._part)
+        self._control.say(f"{name} is {state}" + (f": {detail}" if detail else ""))
+        if state == "quarantined":
+            self._control.on_quarantine(name, detail)
+
+    def insist_on_a_device(self, until: float | None) -> None:
+        """Raises when it is no use waiting for one any longer."""
+        members = self._members.values()
+        if self.ready or not members:
+            self._deserted_at = None
+            return
+        if not self.proven and all(each.failed_checks >= _CHECKS_TO_GIVE_UP for each in members):
+            raise SeveralErrors(self._failures())
+        if time.time() > (until or math.inf):
+            raise self._none_left("before the campaign's end")
+        if any(member.state in _QUEUED for member in members):
+            self._deserted_at = None
+        elif self._deserted_at is None:
+            self._deserted_at = time.monotonic()
+            if self.proven:
+                self._control.say(f"no device is left; waiting up to {self._patience_in_words}")
+        elif time.monotonic() - self._deserted_at > self._patience:
+            raise self._none_left(f"for {self._patience_in_words}")
+
+    @property
+    def _patience_in_words(self) -> str:
+        return format_duration(self._patience)
+
+    def _offer(self, name: str) -> Offered:
+        member = self._members[name]
+        member.state, member.offer = "checking", next(self._offers)
+        return Offered(name, member.offer)
+
+    def _failures(self) -> list[OrchestratorError]:
+        return [each.last_failure for each in self._members.values() if each.last_failure]
+
+    def _none_left(self, when: str) -> UnavailableError:
+        states = ", ".join(f"{name} is {each.state}" for name, each in self._members.items())
+        return UnavailableError(
+            f"no device could be used {when} ({states})",
+            "Every trial so far is stored. Bring a device back and run the same command again.",
+        )

@@ -1,0 +1,29 @@
+"""A run's work folder on this machine. Those that a killed run left behind are swept."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from orchestrator.store.activity import Activity
+
+_TIME_TO_TAKE_THE_LOCK = 10
+
+
+@contextmanager
+def scratch_folder(home: Path) -> Iterator[Path]:
+    root = home / "scratch"
+    root.mkdir(exist_ok=True)
+    for folder in root.iterdir():
+        with suppress(OSError):
+            is_settled = time.time() - folder.stat().st_mtime > _TIME_TO_TAKE_THE_LOCK
+            if is_settled and not Activity(folder.name, folder).is_going:
+                shutil.rmtree(folder)
+    folder = Path(tempfile.mkdtemp(dir=root))
+    try:
+        with Activity(folder.name, folder).held():
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

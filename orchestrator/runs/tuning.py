@@ -1,0 +1,69 @@
+"""The tuning stage: spend what is left of the budgets, and commit each trial as it comes."""
+
+import time
+
+from orchestrator.errors import RunError
+from orchestrator.messages.protocol import Trial, Tune, Tuned
+from orchestrator.runs.control import Control
+from orchestrator.runs.engine import Engine
+from orchestrator.spec.job import Tuning
+from orchestrator.store.parts import Part
+
+_FAILURES_TO_STOP = 32
+
+
+class TuningStage:
+    def __init__(self, part: Part, tuning: Tuning, control: Control, ends_by: float | None) -> None:
+        """`ends_by` is a campaign's limit. It takes the place of the default budget."""
+        self._part = part
+        self._seed = tuning.seed
+        self._control = control
+        self._trial_budget = tuning.trials if ends_by else tuning.trial_budget
+        self._budget_in_words = f"{self._trial_budget} trials, {tuning.time} s"
+        self._started = time.monotonic() - part.row["tuning_seconds"]
+        time_is_up_at = tuning.time and time.time() + tuning.time - self._seconds_spent
+        self._ends_at = min(filter(None, [time_is_up_at, ends_by]), default=None)
+        self._has_valid_trial = any(task.best_seconds for task in part.task_progress())
+        self._failures_in_a_row = 0
+
+    def run(self, engine: Engine) -> None:
+        part, left = self._part, self._what_is_left()
+        part.update(trial_budget=self._trial_budget, tuning_ends_at=self._ends_at)
+        is_spent = any(amount is not None and amount <= 0 for amount in left)
+        if is_spent or part.row["exhausted_budget"] == self._budget_in_words:
+            self._control.say("the budget is spent; building from stored records")
+            return
+        engine.on_trial = self._commit
+        tuned = engine.ask(
+            lambda: Tune(part.usable_trials(), *self._what_is_left(), self._seed), Tuned
+        )
+        part.update(tuning_seconds=self._seconds_spent)
+        if part.trial_counts().total and not self._has_valid_trial:
+            raise self._every_trial_failed()
+        if tuned.exhausted:
+            part.update(exhausted_budget=self._budget_in_words)
+            self._control.say("the search has nothing new to try")
+
+    @property
+    def _seconds_spent(self) -> float:
+        return float(time.monotonic() - self._started)
+
+    def _what_is_left(self) -> tuple[int | None, float | None]:
+        budget, ends_at = self._trial_budget, self._ends_at
+        trials = None if budget is None else max(0, budget - self._part.trial_counts().total)
+        return trials, None if ends_at is None else max(0, ends_at - time.time())
+
+    def _commit(self, trial: Trial) -> None:
+        self._part.add_trial(trial, self._seconds_spent)
+        self._has_valid_trial |= trial.seconds is not None
+        if not self._has_valid_trial:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= _FAILURES_TO_STOP:
+                raise self._every_trial_failed()
+
+    def _every_trial_failed(self) -> RunError:
+        kinds = [f"\n  {count} x {kind}: {detail}" for kind, count, detail in self._part.failures()]
+        return RunError(
+            f"all {self._part.trial_counts().total} trials failed:{''.join(kinds)}",
+            "Mend the cause, then start over with --fresh so that they are tried again.",
+        )
