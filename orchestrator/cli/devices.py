@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orchestrator.cli.discover import AdbPortOption, DiscoverOption, ViaOption, print_phones
 from orchestrator.cli.options import DevicesOption, JsonOption
 from orchestrator.cli.output import console, print_json
 from orchestrator.errors import InputError, UnavailableError
@@ -17,13 +18,26 @@ PoolArgument = Annotated[
 
 
 def devices(
-    pool: PoolArgument = None, inventory_path: DevicesOption = None, as_json: JsonOption = False
+    pool: PoolArgument = None,
+    inventory_path: DevicesOption = None,
+    discover: DiscoverOption = False,
+    via: ViaOption = None,
+    adb_port: AdbPortOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Probe the devices: whether they can be reached, their hardware, target and runtime."""
     from orchestrator.farm.description import describe
     from orchestrator.farm.survey import survey
     from orchestrator.spec.inventory import load_inventory
 
+    if discover and pool:
+        raise InputError("--discover takes no pool", "It lists every attached phone.")
+    if discover:
+        print_phones(via, adb_port, as_json)
+        return
+    if via or adb_port:
+        remedy = "Add --discover, or set `via` and `adb_port` in the inventory."
+        raise InputError("--via and --adb-port only say where to discover phones", remedy)
     inventory = load_inventory(inventory_path)
     chosen = inventory.pool(pool) if pool else inventory.devices
     if pool and not chosen:

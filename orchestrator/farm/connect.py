@@ -1,6 +1,6 @@
 """Chooses a device's transport."""
 
-from orchestrator.farm.errors import StepError
+from orchestrator.farm.transports.adb import AdbTransport
 from orchestrator.farm.transports.base import Transport
 from orchestrator.farm.transports.local import LocalTransport
 from orchestrator.farm.transports.ssh import SshTransport
@@ -17,4 +17,4 @@ def connect(device: ManagedDevice) -> Transport:
         case SshDevice():
             return SshTransport(device.login)
         case AdbDevice():
-            raise StepError("connection", "the adb transport is not available")
+            return AdbTransport(device)

@@ -28,6 +28,10 @@ def summarise(found: Surveyed) -> list[str]:
     lines = [f"{found.error.step} (see below)"] if found.error else []
     if hardware := found.hardware:
         lines += [f"{hardware.cpu_model}, {_resources(hardware)}", _system(hardware)]
+        if hardware.abi:
+            lines.append(_phone(hardware))
+    if found.affinity:
+        lines.append(f"runs on cores: {', '.join(map(str, found.affinity))}")
     if found.target:
         lines.append(f"target: {found.target}")
     if found.runtime:
@@ -48,6 +52,14 @@ def _resources(hardware: Hardware) -> str:
     if hardware.temperature is not None:
         parts.append(f"{hardware.temperature:.0f} C")
     return ", ".join(parts)
+
+
+def _phone(hardware: Hardware) -> str:
+    parts = [hardware.soc, hardware.abi, f"API level {hardware.platform.api_level}"]
+    if battery := hardware.battery:
+        heat = "" if battery.temperature is None else f" at {battery.temperature:.0f} C"
+        parts += [f"battery {battery.percent}%{heat}", "plugged in" if battery.plugged_in else None]
+    return ", ".join(filter(None, parts))
 
 
 def _system(hardware: Hardware) -> str:

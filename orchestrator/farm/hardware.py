@@ -16,6 +16,14 @@ class Cluster:
 
 
 @dataclass(frozen=True)
+class Battery:
+    percent: int
+    plugged_in: bool
+    temperature: float | None
+    """In degrees Celsius."""
+
+
+@dataclass(frozen=True)
 class Hardware:
     platform: Platform
     """Of the userland, which can be 32-bit on a 64-bit kernel."""
@@ -36,6 +44,10 @@ class Hardware:
     """It has `taskset`."""
     emulator: str | None = None
     """The path of its qemu-aarch64."""
+    abi: str | None = None
+    """Android's name for the architecture. Only phones have this, and the next two."""
+    soc: str | None = None
+    battery: Battery | None = None
 
     @property
     def core_ids(self) -> tuple[int, ...]:

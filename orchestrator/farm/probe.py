@@ -66,7 +66,7 @@ def parse_hardware(sections: Sections) -> Hardware:
         memory_bytes=memory_kib and memory_kib * 1024,
         cache_line_bytes=_number(sections["cache_line"]) or 64,
         libc=sections["libc"] or None,
-        temperature=_temperature(sections["thermal"]),
+        temperature=processor_temperature(sections["thermal"]),
         can_pin=bool(sections["taskset"]),
         emulator=sections["emulator"] or None,
     )
@@ -121,7 +121,7 @@ def _model(processor: dict[str, str]) -> str:
     return ARM_CORES[design].name if design in ARM_CORES else "ARM {:#x}:{:#x}".format(*design)
 
 
-def _temperature(thermal: str) -> float | None:
+def processor_temperature(thermal: str) -> float | None:
     """The hottest zone that belongs to the processor, or else the hottest of all."""
     zones = [(kind, int(value)) for kind, value in re.findall(r"^(.*): (\d+)$", thermal, re.M)]
     # Most drivers report thousandths of a degree, some whole degrees, and a few nonsense.

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import get_args
 
+from orchestrator.farm.android import big_cores, probe_phone
 from orchestrator.farm.connect import ManagedDevice, connect
 from orchestrator.farm.emulation import as_emulated
 from orchestrator.farm.errors import DeviceError, StepError, blame
@@ -18,6 +19,7 @@ from orchestrator.farm.transports.base import Transport
 from orchestrator.farm.transports.script import run_script
 from orchestrator.farm.tvm_version import check_generation, tvm_version_in
 from orchestrator.spec.inventory import (
+    AdbDevice,
     Device,
     Inventory,
     LocalDevice,
@@ -98,7 +100,8 @@ def _survey_one(device: Device, inventory: Inventory, toolchain: ToolchainName |
             with ExitStack() as on_failure:
                 transport = found._transport = connect(device)
                 on_failure.callback(found.close)
-                _describe(found, device, probe(transport))
+                read_hardware = probe_phone if isinstance(device, AdbDevice) else probe
+                _describe(found, device, read_hardware(transport))
                 _find_runtime(found, device, transport, toolchain)
                 on_failure.pop_all()
     except (StepError, OSError) as error:
@@ -121,6 +124,8 @@ def _describe(found: Surveyed, device: ManagedDevice, hardware: Hardware) -> Non
     found.emulated = device.emulate is not None
     found.hardware = hardware = as_emulated(hardware) if found.emulated else hardware
     found.affinity = device.affinity
+    if isinstance(device, AdbDevice) and not device.affinity:
+        found.affinity = big_cores(hardware, device.threads)
     _check_affinity(found.affinity, hardware)
     cores = found.affinity or hardware.core_ids
     found.threads = device.threads or (1 if found.emulated else len(cores))
@@ -129,6 +134,8 @@ def _describe(found: Surveyed, device: ManagedDevice, hardware: Hardware) -> Non
     found.cache_line_bytes = hardware.cache_line_bytes
     platform = hardware.platform
     found.fingerprint = f"{platform.arch} {platform.os}, {' + '.join(hardware.models_of(cores))}"
+    if hardware.soc:
+        found.fingerprint += f" in {hardware.soc}"
 
 
 def _check_affinity(affinity: tuple[int, ...] | None, hardware: Hardware) -> None:
