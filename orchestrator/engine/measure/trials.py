@@ -48,7 +48,7 @@ class Trials:
         if time.monotonic() >= self._ends_at:
             return 0
         widest = max(_USUAL_BATCH, 2 * self._lab.device_count, 2 * self._lab.builders.count)
-        share = self._expected / (_ROUNDS_PER_TASK * task_count)
+        share = self._expected / (_ROUNDS_PER_TASK * max(1, task_count))
         return int(min(self._left, widest, max(_LEAST_BATCH, share)))
 
     def __call__(self, task: Task, candidates: Sequence[Candidate]) -> list[Trial | None]:

@@ -3,7 +3,6 @@
 The first guess is the schedule of an untuned kernel. The others start the search.
 """
 
-import itertools
 import math
 import random
 from typing import Any
@@ -11,10 +10,9 @@ from typing import Any
 from tvm.s_tir import Schedule
 from tvm.s_tir.schedule import Trace
 
-from orchestrator.engine.tiling import VectorUnit, divisors
+from orchestrator.engine.tiling import VectorUnit, split_reduction
 
 _SPATIAL_LEVELS = 4
-_LARGEST_FACTOR = 64
 _COMPUTE_AT_ROOT, _COMPUTE_INLINE = -1, -2
 _UNROLL_16, _UNROLL_64 = 1, 2  # Positions among TVM's choices: 0, 16, 64 and 512 steps.
 
@@ -36,16 +34,16 @@ class Guesser:
         tilings = _instructions(trace, "SamplePerfectTile")
         extents = {i: math.prod(int(n) for n in trace.get_decision(i)) for i in tilings}
         spatial = [i for i in tilings if len(i.outputs) == _SPATIAL_LEVELS]
-        factors = self._spatial_factors([extents[i] for i in spatial], rng)
+        factors = self._vector_unit.split_outputs([extents[i] for i in spatial], rng)
         decisions: dict[Any, Any] = dict(zip(spatial, factors, strict=True))
         for instruction in tilings:
-            decisions.setdefault(instruction, _reduction_factors(extents[instruction], rng))
+            decisions.setdefault(instruction, split_reduction(extents[instruction], rng))
         for instruction in _instructions(trace, "SampleCategorical"):
             decisions[instruction] = rng.choice([_UNROLL_16, _UNROLL_64]) if rng else _UNROLL_64
         for instruction in _instructions(trace, "SampleComputeLocation"):
             # One that is left undecided is sampled.
-            location = rng.choice([_COMPUTE_AT_ROOT, _COMPUTE_INLINE, None]) if rng else -1
-            if location is not None:
+            locations = [_COMPUTE_AT_ROOT, _COMPUTE_INLINE, None]
+            if (location := rng.choice(locations) if rng else _COMPUTE_AT_ROOT) is not None:
                 decisions[instruction] = location
 
         schedule = Schedule(self._context.mod, seed=rng.randrange(1, 2**31) if rng else 1)
@@ -56,33 +54,6 @@ class Guesser:
             return schedule if all(step.apply(schedule) for step in postprocs) else None
         except RuntimeError:
             return None
-
-    def _spatial_factors(self, extents: list[int], rng: random.Random | None) -> list[list[int]]:
-        if not extents:
-            return []
-        # Only the last three axes take part in the register tile.
-        choices = [[1]] * len(extents[:-3]) + [divisors(n, _LARGEST_FACTOR) for n in extents[-3:]]
-        tiles = list(itertools.product(*choices))
-        merits = [self._vector_unit.merit(tile) for tile in tiles]
-        if rng:
-            tile = rng.choices(tiles, [merit**6 for merit in merits])[0]
-        else:
-            tile = tiles[merits.index(max(merits))]
-        rests = [extent // inner for extent, inner in zip(extents, tile, strict=True)]
-        if rng:
-            outermost = [rng.choice([1, rest, rng.choice(divisors(rest, rest))]) for rest in rests]
-        elif extents[-1] > math.prod(extents[:-1]):
-            # More channels than pixels: finish with one panel of weights before the next.
-            outermost = [1] * len(rests[:-1]) + rests[-1:]
-        else:
-            outermost = rests
-        levels = zip(outermost, rests, tile, strict=True)
-        return [[outer, rest // outer, 1, inner] for outer, rest, inner in levels]
-
-
-def _reduction_factors(extent: int, rng: random.Random | None) -> list[int]:
-    inner = rng.choice(divisors(extent, 8)) if rng else divisors(extent, 4)[-1]
-    return [extent // inner, inner]
 
 
 def _instructions(trace: Any, kind: str) -> list[Any]:

@@ -20,7 +20,7 @@ from orchestrator.engine.relax.space import Space, fingerprint
 from orchestrator.messages.protocol import Machine, Task, Trial
 
 _WARM_UP_TRIALS = 64  # With fewer samples the cost model's scores are little better than chance.
-_GUESSED_SHARE = 0.25  # Of each later round, to keep exploring.
+_GUESSED_SHARE = 0.4  # Of each later round, to keep exploring.
 _REMEMBERED_PER_TASK = 128  # Replaying records is slow, so a resumed search takes only the best.
 
 
@@ -37,9 +37,11 @@ def search(
     cost_model = meta_schedule.cost_model.XGBModel(
         num_warmup_samples=_WARM_UP_TRIALS, early_stopping_rounds=10, num_tuning_cores=threads
     )
+    # TVM's 512 candidates in each of four generations take a minute; a round takes seconds.
+    population = max(8, 2 * measure.batch_size(len(spaces)))
     searches = []
     for task, space in spaces.items():
-        searches.append(_TaskSearch(task, space, cost_model, rng, threads))
+        searches.append(_TaskSearch(task, space, cost_model, rng, threads, population))
         searches[-1].remember([trial for trial in history if trial.workload == task.workload])
 
     while searches and (size := measure.batch_size(len(spaces))):
@@ -59,7 +61,13 @@ def search(
 
 class _TaskSearch:
     def __init__(
-        self, task: Task, space: Space, cost_model: Any, rng: random.Random, threads: int
+        self,
+        task: Task,
+        space: Space,
+        cost_model: Any,
+        rng: random.Random,
+        threads: int,
+        population: int,
     ) -> None:
         self.task = task
         self.space = space
@@ -71,9 +79,9 @@ class _TaskSearch:
         self._database.commit_workload(space.kernel)
         self._context = space.context(
             search_strategy=meta_schedule.search_strategy.EvolutionarySearch(
-                population_size=48,
-                init_measured_ratio=0.5,
-                init_min_unmeasured=8,
+                population_size=population,
+                init_measured_ratio=0.6,
+                init_min_unmeasured=2,
                 genetic_num_iters=2,
                 eps_greedy=0.0,
             ),

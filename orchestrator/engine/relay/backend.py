@@ -3,9 +3,12 @@
 import tvm
 
 from orchestrator.engine.backend import Backend
+from orchestrator.engine.relay import compat
 from orchestrator.engine.relay.executor import LoadedGraph
 from orchestrator.engine.relay.kernels import sentinel_recipe
 from orchestrator.engine.relay.model import RelayModel
+
+compat.name_packable_axes_with_letters()
 
 BACKEND = Backend(
     open_model=RelayModel,

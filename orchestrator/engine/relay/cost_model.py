@@ -11,7 +11,6 @@ from orchestrator.engine.tiling import VectorUnit
 
 _WARM_UP_TRIALS = 64
 _SCORED_SHARE = 0.4  # Lowering a candidate for its features is most of the cost of a search.
-_LENGTHS_OF_A_SPATIAL_SPLIT = 3
 
 
 class TileAwareModel(auto_scheduler.XGBModel):
@@ -36,6 +35,5 @@ class TileAwareModel(auto_scheduler.XGBModel):
     def _merit(self, task: Any, state: Any) -> float:
         assert self._vector_unit is not None
         steps = records.steps_of(auto_scheduler.MeasureInput(task, state))
-        splits = [step[4] for step in steps if step[0] == "SP"]
-        tile = [lengths[-1] for lengths in splits if len(lengths) == _LENGTHS_OF_A_SPATIAL_SPLIT]
+        tile = [split[4][-1] for split in records.spatial_splits(steps)]
         return self._vector_unit.merit(tile) if tile else 0.5

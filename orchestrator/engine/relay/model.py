@@ -11,6 +11,7 @@ from tvm.auto_scheduler.measure_record import load_record_from_string
 from orchestrator.engine.measure.candidates import Measure, Recipe
 from orchestrator.engine.relay import records
 from orchestrator.engine.relay.executor import input_name
+from orchestrator.engine.relay.guesses import default_state
 from orchestrator.engine.relay.kernels import kernel_recipe
 from orchestrator.engine.relay.search import search
 from orchestrator.engine.tiling import VectorUnit
@@ -42,10 +43,18 @@ class RelayModel:
             with tvm.transform.PassContext(opt_level=3):
                 return relay.build(self._imported, self._target), 0
         history = _CountingHistory([load_record_from_string(trial.record) for trial in records])
+        covered = {trial.workload for trial in records}
+        uncovered = [task for task in self.tasks if task.workload not in covered]
+        # Relay's fallback in this layout is a bare loop nest, which a Mali cannot run at all.
+        for task in uncovered:
+            if state := default_state(self._search_tasks[task], self._vector_unit):
+                history.update(self._target, task.definition, state)
         config = {"relay.backend.use_auto_scheduler": True}
         with history, tvm.transform.PassContext(opt_level=3, config=config):
             module = relay.build(self._channels_last, self._target)
-        return module, sum(task.definition in history.used for task in self.tasks)
+        return module, sum(
+            task.definition in history.used for task in self.tasks if task.workload in covered
+        )
 
 
 class _CountingHistory(auto_scheduler.ApplyHistoryBest):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tvm import auto_scheduler
 from tvm.auto_scheduler.measure import MeasureErrorNo
-from tvm.auto_scheduler.measure_record import dump_record_to_string
+from tvm.auto_scheduler.measure_record import dump_record_to_string, load_record_from_string
 
 _FAILED_SECONDS = 1e10
 
@@ -25,6 +25,18 @@ def steps_of(measure_input: Any) -> list[Any]:
     """The schedule's transformations, which Python can see only in its record."""
     steps: list[Any] = json.loads(write(measure_input, None))["i"][1][1]
     return steps
+
+
+def with_steps(measure_input: Any, steps: list[Any]) -> Any:
+    record = json.loads(write(measure_input, None))
+    record["i"][1][1] = steps
+    state = load_record_from_string(json.dumps(record))[0].state
+    return auto_scheduler.MeasureInput(measure_input.task, state)
+
+
+def spatial_splits(steps: list[Any]) -> list[Any]:
+    """Each is ["SP", stage, axis, extent, its three inner lengths, ...]."""
+    return [step for step in steps if step[0] == "SP" and len(step[4]) == 3]
 
 
 def digest(value: Any) -> str:

@@ -12,8 +12,9 @@ from tvm import auto_scheduler
 from orchestrator.engine.measure.candidates import Candidate, Measure
 from orchestrator.engine.relay import compat, records
 from orchestrator.engine.relay.cost_model import TileAwareModel
+from orchestrator.engine.relay.guesses import guesses
 from orchestrator.engine.relay.kernels import kernel_recipe
-from orchestrator.engine.tiling import VectorUnit
+from orchestrator.engine.tiling import LARGEST_FACTOR, VectorUnit
 from orchestrator.messages.protocol import Task, Trial
 
 _ENDLESS = 1 << 30  # The budget is `Measure`'s to keep.
@@ -29,17 +30,22 @@ def search(
     seed: int,
     threads: int,
 ) -> None:
-    size = measure.batch_size(len(tasks)) if tasks else 0
-    if not size:
+    size = measure.batch_size(len(tasks))
+    if not (size and tasks):
         return
     rng = random.Random(f"{seed} after {len(history)}")
     np.random.seed(rng.randrange(2**32))
-    builder, runner = compat.measure_through(_Rounds(tasks, history, measure))
+    rounds = _Rounds(tasks, history, measure)
+    if vector_unit:
+        _try_guesses(tasks, vector_unit, rounds, measure, rng)
+    if not measure.batch_size(len(tasks)):
+        return
+    builder, runner = compat.measure_through(rounds)
     options = auto_scheduler.TuningOptions(
         _ENDLESS, num_measures_per_round=size, verbose=0, builder=builder, runner=runner
     )
     with tempfile.NamedTemporaryFile("w", suffix=".json") as log:
-        log.writelines(f"{trial.record}\n" for trial in history)
+        log.writelines(f"{trial.record}\n" for trial in rounds.trials.values())
         log.flush()
         cost_model = TileAwareModel(vector_unit, rng.randrange(1, 2**30), threads)
         cost_model.update_from_file(log.name)
@@ -57,6 +63,22 @@ def search(
         _BudgetedScheduler(tasks, log.name, measure).tune(options, search_policy=policies)
 
 
+def _try_guesses(
+    tasks: Mapping[Task, Any],
+    vector_unit: VectorUnit,
+    rounds: "_Rounds",
+    measure: Measure,
+    rng: random.Random,
+) -> None:
+    """A first round for each task without one, in place of the scheduler's random round."""
+    begun = {workload for workload, _ in rounds.trials}
+    for task, search_task in tasks.items():
+        size = measure.batch_size(len(tasks))
+        is_due = size and task.workload not in begun
+        if is_due and (inputs := guesses(search_task, vector_unit, size, rng)):
+            rounds(inputs)
+
+
 def _policy_parameters(round_size: int) -> dict[str, Any]:
     """TVM's 2048 candidates in each of four generations take minutes; a round takes seconds."""
     population = 12 * round_size
@@ -64,6 +86,7 @@ def _policy_parameters(round_size: int) -> dict[str, Any]:
         "evolutionary_search_population": population,
         "evolutionary_search_num_iters": 3,
         "sample_init_min_population": min(32, population // 2),
+        "max_vectorize_size": LARGEST_FACTOR,
     }
 
 
@@ -91,7 +114,7 @@ class _Rounds:
     def __init__(self, tasks: Mapping[Task, Any], history: Sequence[Trial], measure: Measure):
         self._tasks = {str(search_task.workload_key): task for task, search_task in tasks.items()}
         self._measure = measure
-        self._known = {(trial.workload, trial.fingerprint): trial.seconds for trial in history}
+        self.trials = {(trial.workload, trial.fingerprint): trial for trial in history}
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         task = self._tasks[str(inputs[0].task.workload_key)]
@@ -99,8 +122,11 @@ class _Rounds:
         candidates = {
             key: Candidate(key[1], kernel_recipe(each), partial(records.write, each))
             for key, each in zip(keys, inputs, strict=True)
-            if key not in self._known
+            if key not in self.trials
         }
         for trial in filter(None, self._measure(task, list(candidates.values()))):
-            self._known[trial.workload, trial.fingerprint] = trial.seconds
-        return [records.result_of(self._known.get(key)) for key in keys]
+            self.trials[trial.workload, trial.fingerprint] = trial
+        return [
+            records.result_of(trial.seconds if trial else None)
+            for trial in map(self.trials.get, keys)
+        ]
