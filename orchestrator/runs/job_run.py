@@ -11,6 +11,7 @@ from pathlib import Path
 from orchestrator.errors import InputError, OrchestratorError, SeveralErrors
 from orchestrator.models.prepare import PreparedModel, prepare_model
 from orchestrator.runs.control import Control, Stopped
+from orchestrator.runs.modules import WrongOutput
 from orchestrator.runs.planning import Plan, digest, plan_pool
 from orchestrator.runs.pool_run import PoolRun
 from orchestrator.runs.scratch import scratch_folder
@@ -128,7 +129,10 @@ class JobRun:
                 activity.log(f"{control.label}error: {failure}")
         with suppress(DiskFullError):
             status = error.status if error else "succeeded"
-            part.update(status=status, stage="", error=error and str(error))
+            is_wrong = isinstance(error, WrongOutput)
+            part.update(
+                status=status, stage="", error=error and str(error), gave_wrong_output=is_wrong
+            )
         return error
 
 

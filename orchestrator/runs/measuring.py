@@ -11,7 +11,7 @@ from orchestrator.messages.protocol import Evaluate, Evaluated
 from orchestrator.models.compare import compare_outputs
 from orchestrator.models.prepare import PreparedModel
 from orchestrator.runs.engine import Engine, StepFailed
-from orchestrator.runs.modules import Module
+from orchestrator.runs.modules import Module, WrongOutput
 from orchestrator.runs.roster import Roster
 from orchestrator.spec.job import Job
 
@@ -57,7 +57,7 @@ def measure_modules(
             for kind, run in zip(modules, runs, strict=True):
                 outputs = compare_outputs(Path(run.outputs_path), model.reference_path, job.verify)
                 if not outputs.ok:
-                    raise RunError(
+                    raise WrongOutput(
                         f"the {kind} module is wrong on {device}: {outputs.detail}",
                         "It was right on another device of the pool, so suspect this one.",
                     )

@@ -21,6 +21,10 @@ _CLOSE_TO_THE_BEST = 1.3
 _MOST_BANS = 8
 
 
+class WrongOutput(RunError):
+    pass
+
+
 @dataclass(frozen=True)
 class Module:
     path: Path
@@ -41,7 +45,7 @@ class ModuleMaker:
         """Made first, so that a model which TVM gets wrong does not cost a night."""
         module = self._build([], "untuned")
         if fault := self._fault_of(module):
-            raise RunError(
+            raise WrongOutput(
                 f"even the untuned module is wrong: {fault}",
                 "No tuning can mend that. Try the other tuner, whose toolchain has an importer of"
                 " its own, or widen `verify` if the difference is rounding.",
@@ -60,7 +64,7 @@ class ModuleMaker:
                 return module
             self.control.say(f"the tuned module is wrong ({module}); looking for the cause")
             self._ban_one_of(records.winners, module)
-        raise RunError(
+        raise WrongOutput(
             f"the tuned module is still wrong after {_MOST_BANS} records were banned",
             "Run the same command again to go on banning, or widen `verify` if it is rounding.",
         )

@@ -70,6 +70,7 @@ def _part_document(part: Part, tuner: str, is_going: bool) -> Document:
         "tuning_seconds": round(row["tuning_seconds"], 1),
         **_NO_RESULT,
         **result,
+        **({"verified": False} if row["gave_wrong_output"] else {}),
         "progress": {
             "stage": row["stage"],
             "seconds_left": _seconds_left(row, counts.total),

@@ -30,7 +30,8 @@ class Run:
         """Only the holder of the run's activity may call this, or anything else that writes."""
         with self.database.transaction():
             self.update(name=name, status="queued", started_at=time.time())
-            self.database.update("parts", {"run": self.id}, status="queued", stage="", error=None)
+            for part in self.parts:
+                part.update(status="queued", stage="", error=None, gave_wrong_output=False)
 
     def update(self, **columns: object) -> None:
         self.database.update("runs", {"id": self.id}, **columns)

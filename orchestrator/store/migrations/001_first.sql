@@ -50,6 +50,7 @@ CREATE TABLE parts (
     status TEXT NOT NULL DEFAULT 'queued',
     stage TEXT NOT NULL DEFAULT '',
     error TEXT,
+    gave_wrong_output INTEGER NOT NULL DEFAULT 0,
     trial_budget INTEGER,
     tuning_seconds REAL NOT NULL DEFAULT 0,
     tuning_ends_at REAL,

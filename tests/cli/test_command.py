@@ -1,0 +1,31 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.command import orchestrate, orchestrate_json, write_job
+
+HEAVY = {"tvm", "numpy", "onnx", "onnxruntime", "paramiko", "pydantic", "yaml"}
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, orchestrator.cli.main; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not HEAVY & set(imported)
+
+
+def test_an_empty_store_says_what_to_do(tmp_path):
+    assert "orchestrate run" in orchestrate("status", cwd=tmp_path).stdout
+    assert orchestrate_json("status", cwd=tmp_path)["runs"] == []
+
+
+@pytest.mark.parametrize("option", [["--trials", "-1"], ["--time", "8"], ["--tuner", "ansor"]])
+def test_a_bad_option_is_named(tmp_path, option):
+    document = orchestrate_json("run", write_job(tmp_path), *option, cwd=tmp_path, expect=2)
+    assert document["error"].startswith(f"{option[0]}: ")
+
+
+def test_auto_scheduler_without_its_toolchain_prints_the_command(tmp_path):
+    job, env = write_job(tmp_path, tuner="auto_scheduler"), {"ORCHESTRATE_CACHE": str(tmp_path)}
+    said = orchestrate("run", job, cwd=tmp_path, env=env, expect=3).stderr
+    assert "orchestrate toolchain install relay" in said

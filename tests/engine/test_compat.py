@@ -1,0 +1,56 @@
+"""Each work-around's reason, shown in plain TVM. When one of these fails, its work-around can go."""
+
+import pytest
+
+from tests.support.runs import in_plain_tvm
+from tests.support.toolchains import toolchain
+
+RELAX = """
+import inspect, onnx.parser, tvm
+from tvm import te
+from tvm.relax.frontend.onnx import from_onnx
+from tvm.s_tir import Schedule, meta_schedule
+
+if "import tvm.s_tir.tensor_intrin" in inspect.getsource(meta_schedule.TuneContext.__init__):
+    print("imports every intrinsic")
+
+clip = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
+    g (float[4] x) => (float[4] y) <float low = {0}, float high = {6}> { y = Clip(x, low, high) }''')
+if "call_tir" in from_onnx(clip).script():
+    print("clip is opaque")
+
+x = te.placeholder((4, 4))
+schedule = Schedule(te.create_prim_func([x, te.compute((4, 4), lambda i, j: x[i, j], name="y")]))
+workload = meta_schedule.database.Workload(schedule.mod)
+schedule.transform_layout("y", ("read", 0), lambda i, j: (j, i))
+try:
+    meta_schedule.database.TuningRecord(schedule.trace, workload).as_json()
+except TypeError:
+    print("index maps have no JSON")
+"""
+
+RELAY = """
+import inspect, tvm
+from tvm import auto_scheduler, te, topi
+
+for name in ("auto_scheduler.local_builder.build", "auto_scheduler.rpc_runner.run"):
+    tvm.get_global_func(name)
+if "check_remote" in inspect.getsource(auto_scheduler.RPCRunner.__init__):
+    print("the runner waits for a session")
+
+dense = topi.nn.dense(te.placeholder((1, 8)), te.placeholder((8, 8)))
+if [axis.var.name for axis in dense.op.axis] == ["i0", "i1"]:
+    print("dense axes have digits")
+"""
+
+
+@pytest.mark.parametrize(
+    ("chain", "script", "reasons"),
+    [
+        ("relax", RELAX, ["imports every intrinsic", "clip is opaque", "index maps have no JSON"]),
+        ("relay", RELAY, ["the runner waits for a session", "dense axes have digits"]),
+    ],
+    ids=["relax", "relay"],
+)
+def test_the_work_arounds_are_still_needed(chain, script, reasons):
+    assert in_plain_tvm(toolchain(chain), script).splitlines() == reasons

@@ -1,0 +1,51 @@
+import pytest
+
+from orchestrator.errors import InputError, UnavailableError
+from orchestrator.farm.survey import Surveyed
+from orchestrator.runs.targets import settle_target
+from orchestrator.spec.inventory import LocalDevice
+from orchestrator.spec.job import Job, PoolSpec
+from orchestrator.spec.target import Target
+
+PROBED = "llvm -mcpu=cortex-a72 -mtriple=aarch64-linux-gnu -num-cores=4"
+
+
+def board(name="pi", target=PROBED, fingerprint="Cortex-A72"):
+    spec = LocalDevice(name=name, key="arm", transport="local")
+    return Surveyed(
+        spec, target=target and Target.parse(target), threads=4, fingerprint=fingerprint
+    )
+
+
+def settle(written, *devices):
+    pool = PoolSpec(key="arm", target=written)
+    job = Job(name="job", model={"builtin": "tiny"})
+    return str(settle_target(job, pool, pool.target, devices))
+
+
+@pytest.mark.parametrize(
+    ("written", "settled"),
+    [
+        (None, PROBED),
+        ("llvm", PROBED),
+        ("llvm -mcpu=cortex-a53", "llvm -mcpu=cortex-a53 -mtriple=aarch64-linux-gnu -num-cores=4"),
+        ("opencl -device=mali", f'opencl -device=mali --host="{PROBED}"'),
+    ],
+)
+def test_gaps_are_filled_from_the_probe(written, settled):
+    assert settle(written, board()) == settled
+
+
+def test_a_target_for_another_machine_is_refused():
+    with pytest.raises(InputError, match="is for x86_64 Linux, but pi is aarch64 Linux"):
+        settle("llvm -mtriple=x86_64-linux-gnu", board())
+
+
+def test_a_pool_that_cannot_be_probed_needs_a_target():
+    with pytest.raises(InputError, match="cannot be probed"):
+        settle(None, board(target=None))
+
+
+def test_a_pool_of_mixed_hardware_is_refused():
+    with pytest.raises(UnavailableError, match=r"pi is Cortex-A72.*zero is Cortex-A53"):
+        settle(None, board(), board("zero", fingerprint="Cortex-A53"))

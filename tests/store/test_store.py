@@ -1,0 +1,115 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from orchestrator.errors import InputError, UnavailableError
+from orchestrator.messages.protocol import Task, Trial
+from orchestrator.store.database import Database, StoreError
+from orchestrator.store.documents import run_document
+from orchestrator.store.export import export_run
+from orchestrator.store.runs import find_run, resume_or_create
+
+TASK = Task("conv", "conv2d", weight=2, flops=1e6, definition="[]")
+
+
+@pytest.fixture
+def database():
+    with Database() as opened:
+        yield opened
+
+
+def start(database, identity="net", *, fresh=False, scope="pi"):
+    run = resume_or_create(
+        database, identity, name="job", model="m", tuner="auto_scheduler", keys=["a"], fresh=fresh
+    )
+    part = run.parts[0]
+    part.enter_scope(scope, {})
+    part.set_tasks([TASK])
+    return run, part
+
+
+def trial(fingerprint, seconds=1.0):
+    return Trial("conv", fingerprint, f"record {fingerprint}", seconds)
+
+
+def test_the_same_identity_continues_the_run(database):
+    run, _ = start(database)
+    assert start(database)[0] == run
+    assert start(database, "another net")[0] != run
+
+
+def test_a_fresh_run_is_the_one_that_continues(database):
+    first, _ = start(database)
+    fresh, _ = start(database, fresh=True)
+    assert fresh != first
+    assert start(database)[0] == fresh
+
+
+def test_records_are_shared_within_a_scope_but_count_for_their_own_run(database):
+    start(database)[1].add_trial(trial("a"), 1)
+    _, related = start(database, "another net")
+    assert related.usable_trials() == [trial("a")]
+    assert related.trial_counts().total == 0
+    assert start(database, "third net", scope="emulated pi")[1].usable_trials() == []
+    assert start(database, fresh=True)[1].usable_trials() == []
+
+
+def test_other_hardware_starts_the_budgets_again(database):
+    start(database)[1].add_trial(trial("a"), tuning_seconds=60)
+    _, part = start(database, scope="a new board")
+    assert (part.trial_counts().total, part.row["tuning_seconds"]) == (0, 0)
+
+
+def test_a_banned_record_is_not_exported(database, tmp_path):
+    run, part = start(database)
+    for each in (trial("good"), trial("wrong", 0.1), trial("failed", None)):
+        part.add_trial(each, 1)
+    part.ban(trial("wrong"), "wrong output", "")
+    [log] = export_run(run, tmp_path / "out")
+    assert log.read_text() == "record good\n"
+
+
+def test_a_run_without_its_writer_is_interrupted(database):
+    run, _ = start(database)
+    with run.activity.held():
+        run.update(status="running")
+        assert run_document(run)["status"] == "running"
+    assert run_document(run)["status"] == "interrupted"
+
+
+def test_a_run_has_one_writer(database):
+    activity = start(database)[0].activity
+    with activity.held(), pytest.raises(UnavailableError, match="already running"), activity.held():
+        pass
+
+
+def test_an_unknown_run_gets_a_suggestion(database):
+    run, _ = start(database)
+    assert find_run(database, "job") == run
+    with pytest.raises(InputError, match="Did you mean job"):
+        find_run(database, "jobb")
+
+
+def test_several_may_create_the_store_at_once():
+    def create(number):
+        with Database() as database:
+            return start(database, f"net {number}")[0].id
+
+    with ThreadPoolExecutor(8) as threads:
+        assert len(set(threads.map(create, range(8)))) == 8
+
+
+def test_a_store_from_a_later_release_is_left_alone(database):
+    with closing(sqlite3.connect(database.home / "store.sqlite")) as store:
+        assert store.execute("PRAGMA user_version").fetchone() == (1,)
+        store.execute("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match=r"format 99[\s\S]*Upgrade"):
+        Database()
+
+
+def test_a_file_that_is_no_store_is_explained(tmp_path):
+    (tmp_path / "store.sqlite").write_text("notes" * 100)
+    with pytest.raises(StoreError, match="not a database"):
+        Database(tmp_path)
