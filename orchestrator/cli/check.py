@@ -8,19 +8,23 @@ import typer
 
 from orchestrator.cli.options import DevicesOption, JsonOption
 from orchestrator.cli.output import print_json, say
+from orchestrator.errors import InputError, SeveralErrors
 
 
 def check(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="An inventory or a job.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An inventory, job or campaign.")],
     devices: DevicesOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Validate an inventory or a job, and print it as understood. Touches no device."""
+    """Validate an inventory, a job or a campaign, and print it as understood. Touches no device."""
     from orchestrator.spec.document import read_document
     from orchestrator.spec.kinds import kind_of
 
     kind = kind_of(read_document(file)) or "inventory"
-    understood = _job(file, devices) if kind == "job" else _inventory(file)
+    if kind == "inventory":
+        understood = _inventory(file)
+    else:
+        understood = (_job if kind == "job" else _campaign)(file, devices)
     if as_json:
         print_json({"kind": kind, **understood})
     else:
@@ -60,6 +64,38 @@ def _job(file: Path, devices: Path | None) -> dict[str, Any]:
         "inputs": [asdict(tensor) for tensor in inputs],
         "outputs": [asdict(tensor) for tensor in outputs],
     }
+
+
+def _campaign(file: Path, devices: Path | None) -> dict[str, Any]:
+    from orchestrator.spec.campaign import load_campaign
+    from orchestrator.spec.durations import format_duration
+    from orchestrator.spec.inventory import load_inventory
+
+    campaign = load_campaign(file, load_inventory(devices))
+
+    from orchestrator.models.prepare import describe_model
+
+    jobs, errors = [], []
+    for member in campaign.members:
+        try:
+            describe_model(member.job)
+        except InputError as error:
+            errors.append(error)
+        job = member.job.model_dump(
+            mode="json", exclude_none=True, include={"name", "model", "pools", "tuning"}
+        )
+        job["devices"] = job.pop("pools")
+        jobs.append({**job, "priority": member.priority})
+    if errors:
+        raise SeveralErrors(errors)
+    understood = {
+        "name": campaign.name,
+        "until": campaign.until and campaign.until.isoformat(),
+        "time": campaign.time and format_duration(campaign.time),
+        "jobs": jobs,
+        "notify": campaign.notify.model_dump(mode="json", exclude_none=True),
+    }
+    return {"campaign": {key: value for key, value in understood.items() if value}}
 
 
 def _as_yaml(document: dict[str, Any]) -> str:

@@ -8,54 +8,55 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar
 
-from rich.console import Console, Group
+from rich.console import Console
 from rich.live import Live
 
-from orchestrator.cli.views.progress import progress_lines, progress_view
+from orchestrator.cli.detach import report_to_parent
+from orchestrator.cli.views.activity import live_lines
+from orchestrator.cli.watch import LINE_INTERVAL, REFRESH_SECONDS, screen
 from orchestrator.runs.control import Control, Stopped
 from orchestrator.store.activity import Activity
+from orchestrator.store.campaigns import document_of, find_run_or_night
 from orchestrator.store.database import Database, StoreError
-from orchestrator.store.documents import UNFINISHED, Document, run_document
-from orchestrator.store.runs import Run
+from orchestrator.store.documents import UNFINISHED, Document
 
 T = TypeVar("T")
 
-_REFRESH_SECONDS = 0.5
-_LINE_INTERVAL = 15
 _TIME_TO_STOP = 15
 
 
 def in_foreground(database: Database, work: Callable[[Control], T]) -> T:
     stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
-    runs: list[Run] = []
+    started: list[str] = []
+    report = report_to_parent()
 
     def speak(line: str) -> None:
         with suppress(OSError):  # The terminal may have gone.
             stderr.print(f"{time.strftime('%H:%M:%S')} {line}", soft_wrap=True)
 
     def follow(activity: Activity) -> None:
-        if Run(database, activity.id).activity == activity:
-            runs.append(Run(database, activity.id))
+        started.append(activity.id)
+        report(activity)
 
     def going() -> list[Document]:
         with suppress(StoreError):  # The work itself reports that.
-            return [each for each in map(run_document, runs) if each["status"] in UNFINISHED]
+            # A campaign is the first to start, and its document has those of its runs.
+            documents = [document_of(find_run_or_night(database, each)) for each in started[:1]]
+            return [each for each in documents if each["status"] in UNFINISHED]
         return []
 
     control = Control(speak=speak, on_start=follow)
     result = _start(work, control)
     if stderr.is_interactive:
         with Live(console=stderr, auto_refresh=False, transient=True) as live:
-            while _is_going(result, control, _REFRESH_SECONDS):
-                documents = going()
-                rows = (stderr.height - 4) // max(1, len(documents))
-                live.update(Group(*(progress_view(each, rows) for each in documents)), refresh=True)
+            while _is_going(result, control, REFRESH_SECONDS):
+                live.update(screen(stderr, going()), refresh=True)
     else:
-        due = time.monotonic() + _LINE_INTERVAL
-        while _is_going(result, control, _REFRESH_SECONDS):
+        due = time.monotonic() + LINE_INTERVAL
+        while _is_going(result, control, REFRESH_SECONDS):
             if time.monotonic() > due:
-                due += _LINE_INTERVAL
-                for line in (line for each in going() for line in progress_lines(each)):
+                due += LINE_INTERVAL
+                for line in (line for each in going() for line in live_lines(each)):
                     speak(line)
     if wait([result], timeout=_TIME_TO_STOP).not_done:
         raise Stopped  # Every process that it started ends with this one.

@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from orchestrator import __version__
-from orchestrator.cli import check, devices, export, init, run, schema, status, toolchain
+from orchestrator.cli import (
+    cancel,
+    check,
+    devices,
+    export,
+    init,
+    logs,
+    run,
+    schema,
+    status,
+    toolchain,
+)
 from orchestrator.cli.output import print_json, say
 from orchestrator.errors import OrchestratorError
 
@@ -15,6 +26,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     run.run,
     status.status,
+    logs.logs,
+    cancel.cancel,
     export.export,
     devices.devices,
     check.check,

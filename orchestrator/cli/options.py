@@ -14,3 +14,6 @@ DevicesOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
+IdArgument = Annotated[
+    str, typer.Argument(metavar="ID", help="The id of a run or a campaign, or its name.")
+]

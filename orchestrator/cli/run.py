@@ -15,7 +15,8 @@ def run(
         int | None, typer.Option(metavar="N", help="Trials for each pool, across resumes.")
     ] = None,
     time: Annotated[
-        str | None, typer.Option(metavar="T", help="The longest time to tune for, such as 8h.")
+        str | None,
+        typer.Option(metavar="T", help="How long a job tunes, or a campaign lasts: 8h, 90m."),
     ] = None,
     tuner: Annotated[
         str | None, typer.Option(metavar="NAME", help="meta_schedule or auto_scheduler.")
@@ -26,31 +27,35 @@ def run(
     emulate: Annotated[
         bool, typer.Option("--emulate", help="Run ARM pools on qemu-aarch64, on this machine.")
     ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Go on in the background, once the work has begun.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan, and start nothing.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Tune a model, then verify and time it on the devices. Resumes by itself."""
+    """Tune, verify and time a job or a campaign on the devices. Resumes by itself."""
+    from orchestrator.spec.campaign import Campaign, load_campaign
+    from orchestrator.spec.document import read_document
     from orchestrator.spec.inventory import load_inventory
     from orchestrator.spec.job import load_job
+    from orchestrator.spec.kinds import kind_of
 
     inventory = load_inventory(devices)
-    job = load_job(file, inventory).with_overrides(trials=trials, time=time, tuner=tuner)
+    load = load_campaign if kind_of(read_document(file)) == "campaign" else load_job
+    work = load(file, inventory).with_overrides(trials=trials, time=time, tuner=tuner)
+    if isinstance(work, Campaign):
+        work.webhook()  # A variable that is not set is found now, not in the morning.
 
-    from orchestrator.cli.foreground import in_foreground
-    from orchestrator.cli.output import console, print_json, say
-    from orchestrator.cli.views.result import run_view
-    from orchestrator.runs.job_run import JobRun
-    from orchestrator.runs.sharing import Share
-    from orchestrator.store.database import Database
-    from orchestrator.store.documents import run_document
+    from orchestrator.cli.launch import Launch
 
-    database = Database()
-    work = JobRun(job, inventory, database, fresh=fresh, emulate=emulate)
-    outcome = in_foreground(database, lambda control: work.run(control, Share()))
-    for error in dict.fromkeys(map(str, outcome.errors)):
-        say(f"error: {error}")
-    document = run_document(outcome.run)
-    if as_json:
-        print_json(document)
+    launch = Launch(inventory, fresh=fresh, emulate=emulate, as_json=as_json)
+    if dry_run:
+        launch.print_plan(work)
+    elif detach:
+        launch.detach()
+    elif isinstance(work, Campaign):
+        raise typer.Exit(launch.run_campaign(work))
     else:
-        console.print(run_view(document, with_errors=False), crop=False)
-    raise typer.Exit(outcome.exit_status)
+        raise typer.Exit(launch.run_job(work))

@@ -1,34 +1,71 @@
-"""`orchestrate status`: runs, past and present."""
+"""`orchestrate status`: runs and campaigns, past and present."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from orchestrator.cli.options import JsonOption
 from orchestrator.cli.output import console, print_json
 
+if TYPE_CHECKING:
+    from orchestrator.store.campaigns import Night
+    from orchestrator.store.database import Database
+    from orchestrator.store.runs import Run
+
 
 def status(
-    run: Annotated[str | None, typer.Argument(help="A run's id, or its job's name.")] = None,
+    wanted: Annotated[
+        str | None,
+        typer.Argument(metavar="[ID]", help="The id of a run or a campaign, or its name."),
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Follow it until it ends.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show one run, or list them all."""
-    from orchestrator.cli.views.progress import progress_view
-    from orchestrator.cli.views.result import run_view, runs_table
+    """Show a run or a campaign, or list them all."""
+    from orchestrator.cli.views.activity import full_view
+    from orchestrator.store.campaigns import document_of, find_run_or_night
     from orchestrator.store.database import Database
-    from orchestrator.store.documents import UNFINISHED, run_document
-    from orchestrator.store.runs import all_runs, find_run
 
     with Database() as database:
-        runs = [find_run(database, run)] if run else all_runs(database)
-        documents = [run_document(each) for each in runs]
+        found = find_run_or_night(database, wanted) if wanted else None
+        if watch:
+            _watch(database, found, as_json)
+        if found is None:
+            _list_all(database, as_json)
+        elif as_json:
+            print_json(document_of(found))
+        else:
+            console.print(full_view(document_of(found)), crop=False)
+
+
+def _watch(database: "Database", found: "Run | Night | None", as_json: bool) -> None:
+    from rich.console import Console
+
+    from orchestrator.cli.watch import watch
+    from orchestrator.store.campaigns import all_going, document_of
+    from orchestrator.store.documents import UNFINISHED, Document
+
+    def going() -> list[Document]:
+        documents = map(document_of, [found] if found else all_going(database))
+        return [document for document in documents if document["status"] in UNFINISHED]
+
+    watch(Console(stderr=as_json, markup=False, emoji=False, highlight=False), going)
+
+
+def _list_all(database: "Database", as_json: bool) -> None:
+    from orchestrator.cli.views.campaign import campaigns_table
+    from orchestrator.cli.views.result import runs_table
+    from orchestrator.store.campaigns import all_nights, campaign_outline
+    from orchestrator.store.documents import run_document
+    from orchestrator.store.runs import all_runs
+
+    runs = [run_document(run) for run in all_runs(database)]
+    campaigns = [campaign_outline(night) for night in all_nights(database)]
     if as_json:
-        print_json(documents[0] if run else {"runs": documents})
-    elif not documents:
-        console.print("No runs yet. Start one with `orchestrate run JOB`.")
-    elif not run:
-        console.print(runs_table(documents))
-    elif documents[0]["status"] in UNFINISHED:
-        console.print(progress_view(documents[0], rows=1000))
-    else:
-        console.print(run_view(documents[0]), crop=False)
+        print_json({"runs": runs, "campaigns": campaigns})
+        return
+    if campaigns:
+        console.print(campaigns_table(campaigns), "")
+    console.print(
+        runs_table(runs) if runs else "No runs yet. Start one with `orchestrate run JOB`."
+    )

@@ -1,6 +1,5 @@
 """Running several things side by side, sharing the devices, this machine, and the time there is."""
 
-import math
 import os
 import queue
 import threading
@@ -11,6 +10,7 @@ from typing import Generic, TypeVar
 
 import psutil
 
+from orchestrator.runs.timetable import Need, Timetable
 from orchestrator.spec.inventory import AdbDevice, Device, SshDevice, TrackerDevice
 
 T = TypeVar("T")
@@ -43,6 +43,15 @@ class Claim(Generic[T]):
     work: Callable[[Share], T]
     hardware: frozenset[str]
     priority: float = 1
+    overhead: float = Need.overhead
+    another_turn: Callable[[T], float | None] | None = None
+    """Given a result that more time would improve, returns the overhead of going again."""
+    rescue: Callable[[BaseException], T] | None = None
+    """Makes a result of what the work raised. Without it, that ends the whole."""
+
+    @property
+    def need(self) -> Need:
+        return Need(self.hardware, self.priority, self.overhead)
 
 
 def hardware_of(devices: Iterable[Device]) -> frozenset[str]:
@@ -51,61 +60,58 @@ def hardware_of(devices: Iterable[Device]) -> frozenset[str]:
     def place(device: Device) -> str:
         if isinstance(device, TrackerDevice):
             return f"tracker {device.key}"
+        machine = "local"
         if isinstance(device, SshDevice):
-            return f"ssh {device.host} {device.port} {device.slot}"
+            machine = f"ssh {device.login.host} {device.login.port}"
         if isinstance(device, AdbDevice):
-            return f"adb {device.serial} {device.slot}"
-        return f"local {device.slot}"
+            machine = f"adb {device.serial}"
+        return f"{machine}/{device.slot}" if device.slot else machine
 
     return frozenset(map(place, devices))
 
 
-def lanes_for(claims: Sequence[Claim[T]], whole: Share) -> int:
+def lanes_for(needs: Sequence[Need], whole: Share) -> int:
     """How many engines can run at once, within this machine's cores and memory."""
     by_memory = psutil.virtual_memory().available // _MEMORY_PER_ENGINE
-    by_hardware = len({claim.hardware for claim in claims})
-    return max(1, min(whole.cores, by_memory, by_hardware))
-
-
-def fraction_of_time(
-    claim: Claim[T], waiting: Sequence[Claim[T]], all_left: float, lanes: int
-) -> float:
-    """Of the time that remains, by priority: among its rivals for hardware, and for a lane."""
-    rivals = sum(other.priority for other in waiting if other.hardware & claim.hardware)
-    for_hardware = claim.priority / (claim.priority + rivals)
-    return min(for_hardware, lanes * claim.priority / all_left) if waiting else 1.0
+    apart: list[Need] = []
+    for need in sorted(needs, key=lambda need: need.breadth):
+        if not any(need.clashes_with(other) for other in apart):
+            apart.append(need)
+    return max(1, min(whole.cores, by_memory, len(apart)))
 
 
 def run_side_by_side(claims: Sequence[Claim[T]], whole: Share) -> list[T]:
-    """Higher priorities start first. What one leaves of its time goes to those after it."""
-    lanes = lanes_for(claims, whole)
-    waiting = sorted(range(len(claims)), key=lambda n: -claims[n].priority)
-    running: set[int] = set()
+    """Higher priorities start first. What one leaves of its time goes to the others."""
+    needs = [claim.need for claim in claims]
+    lanes = lanes_for(needs, whole)
+    timetable = Timetable(needs, lanes, whole.finish_by)
     results: dict[int, T] = {}
+    bugs: list[BaseException] = []
     finished: queue.SimpleQueue[tuple[int, T | BaseException]] = queue.SimpleQueue()
 
     def work(number: int, share: Share) -> None:
         try:
             finished.put((number, claims[number].work(share)))
-        except BaseException as bug:  # noqa: BLE001 (raised again in the caller's thread)
+        except BaseException as bug:  # noqa: BLE001 (dealt with in the caller's thread)
             finished.put((number, bug))
 
-    while waiting or running:
-        for number in list(waiting):
-            claim = claims[number]
-            if len(running) == lanes or any(claim.hardware & claims[n].hardware for n in running):
-                continue
-            waiting.remove(number)
-            running.add(number)
-            all_left = sum(claims[n].priority for n in [*waiting, *running])
-            fraction = fraction_of_time(claim, [claims[n] for n in waiting], all_left, lanes)
-            now = time.time()
-            finish_by = whole.finish_by and now + (whole.finish_by - now) * fraction
-            share = Share(math.ceil(whole.cores / lanes), finish_by, whole.give_up_at)
-            threading.Thread(target=work, args=(number, share), daemon=True).start()
+    while True:
+        while not bugs and (turn := timetable.start_next(time.time())):
+            share = Share(whole.cores // lanes, turn.finish_by, whole.give_up_at)
+            threading.Thread(target=work, args=(turn.number, share), daemon=True).start()
+        if not timetable.running:
+            break
         number, outcome = finished.get()
-        if isinstance(outcome, BaseException):
-            raise outcome
-        running.remove(number)
-        results[number] = outcome
+        claim = claims[number]
+        if not isinstance(outcome, BaseException):
+            results[number] = outcome
+            timetable.finish(number, claim.another_turn(outcome) if claim.another_turn else None)
+            continue
+        timetable.finish(number)
+        if claim.rescue:
+            results[number] = claim.rescue(outcome)
+        else:
+            bugs.append(outcome)  # Raised once the others have stopped using the devices.
+    if bugs:
+        raise bugs[0]
     return [results[number] for number in range(len(claims))]

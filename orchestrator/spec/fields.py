@@ -34,6 +34,10 @@ def matching(pattern: str, what: str, remedy: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def as_name(stem: str) -> str:
+    return re.sub(r"^\W|[^\w.+-]", "_", stem)[:64]
+
+
 def _one_line(text: str) -> str:
     text = text.strip()
     if not text:

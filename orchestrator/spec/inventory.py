@@ -126,9 +126,9 @@ def load_inventory(path: Path | None) -> Inventory:
     if path is None and not os.path.lexists(_USUAL_PATH):
         return Inventory(devices=(LocalDevice(name="this-machine", key="local"),))
     document = read_document(path or _USUAL_PATH)
-    if kind_of(document) == "job":
+    if (kind := kind_of(document)) in ("job", "campaign"):
         remedy = "--devices takes a file that lists devices, such as devices.yaml."
-        raise document.source.error_at((), "this is a job, not an inventory", remedy)
+        raise document.source.error_at((), f"this is a {kind}, not an inventory", remedy)
     apply_defaults(document)
     check_devices(document)
     homes = {key: _home_of(key) for key in DEVICE_KEYS}

@@ -1,6 +1,5 @@
 """A job: one model, the pools to tune it for, and the budget."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +15,7 @@ from pydantic import (
 
 from orchestrator.errors import InputError
 from orchestrator.spec.document import read_document
-from orchestrator.spec.fields import Name, PoolKey, TargetField
+from orchestrator.spec.fields import Name, PoolKey, TargetField, as_name
 from orchestrator.spec.inventory import Inventory
 from orchestrator.spec.kinds import kind_of
 from orchestrator.spec.model import InputSpec, ModelSpec
@@ -121,8 +120,11 @@ def load_job(path: Path, inventory: Inventory) -> Job:
     if kind_of(document) == "inventory":
         remedy = "Name a job, and give the inventory with --devices."
         raise document.source.error_at((), "this is an inventory, not a job", remedy)
+    if kind_of(document) == "campaign":
+        remedy = "A campaign cannot be part of another: name its jobs instead."
+        raise document.source.error_at((), "this is a campaign, not a job", remedy)
     if document.data.get("name") is None:
-        document.data["name"] = re.sub(r"^\W|[^\w.+-]", "_", path.stem)[:64]
+        document.data["name"] = as_name(path.stem)
     # An existing tracker may have pools that the inventory does not list.
     pool_keys = None if inventory.tracker.address else inventory.pool_keys
     job = validate(Job, document, Reading(document.source.folder, pool_keys), _homes())

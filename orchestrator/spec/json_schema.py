@@ -5,10 +5,14 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from orchestrator.spec.campaign_file import CampaignFile
 from orchestrator.spec.devices import TRANSPORTS
 from orchestrator.spec.inventory import Inventory
 from orchestrator.spec.job import Job
 from orchestrator.spec.kinds import Kind
+from orchestrator.spec.section import Section
+
+_FILES: dict[Kind, type[Section]] = {"inventory": Inventory, "job": Job, "campaign": CampaignFile}
 
 
 class _WithoutTitles(GenerateJsonSchema):
@@ -17,13 +21,11 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def schema_text(kind: Kind) -> str:
-    schema = (Job if kind == "job" else Inventory).model_json_schema(
-        schema_generator=_WithoutTitles
-    )
-    if kind == "job":
-        schema["required"].remove("name")
-    else:
+    schema = _FILES[kind].model_json_schema(schema_generator=_WithoutTitles)
+    if kind == "inventory":
         _add_defaults(schema)
+    else:
+        schema["required"].remove("name")
     header = {"$schema": GenerateJsonSchema.schema_dialect, "patternProperties": {"^x-": {}}}
     return json.dumps({**header, **schema}, indent=2) + "\n"
 

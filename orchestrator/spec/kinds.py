@@ -4,17 +4,18 @@ from typing import Literal
 
 from orchestrator.spec.document import Document
 
-Kind = Literal["inventory", "job"]
+Kind = Literal["inventory", "job", "campaign"]
 
 
 def kind_of(document: Document) -> Kind | None:
     """None when the keys give no hint."""
     keys = document.data.keys()
+    if keys & {"jobs", "matrix"}:
+        return "campaign"
     if keys & {"model", "tuning", "runner", "measure"}:
         return "job"
-    if "jobs" in keys:
-        cause = "this is a campaign, and campaigns are not supported yet"
-        raise document.source.error_at(("jobs",), cause, "Run its jobs one by one.")
+    if keys & {"until", "notify", "job"}:
+        return "campaign"
     devices = document.data.get("devices")
     entries = devices if isinstance(devices, list) else []
     if keys & {"tracker", "toolchains", "defaults"} or any(

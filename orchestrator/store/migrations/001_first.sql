@@ -4,8 +4,10 @@ CREATE TABLE campaigns (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL,
     path TEXT NOT NULL,
+    fresh INTEGER NOT NULL,
     status TEXT NOT NULL,
     started_at REAL NOT NULL,
+    seconds_spent REAL NOT NULL DEFAULT 0,
     ends_at REAL
 );
 
@@ -13,6 +15,7 @@ CREATE TABLE campaign_jobs (
     campaign TEXT NOT NULL REFERENCES campaigns,
     name TEXT NOT NULL,
     position INTEGER NOT NULL,
+    settings TEXT NOT NULL,
     status TEXT NOT NULL,
     run TEXT REFERENCES runs,
     error TEXT,

@@ -1,0 +1,76 @@
+"""What `orchestrate run` does with a job or a campaign that it has read."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from rich.console import RenderableType
+
+from orchestrator.cli.detach import detach
+from orchestrator.cli.foreground import in_foreground
+from orchestrator.cli.output import console, print_json, say
+from orchestrator.cli.views.campaign import campaign_view
+from orchestrator.cli.views.plan import plan_view
+from orchestrator.cli.views.result import run_view
+from orchestrator.paths import home_dir
+from orchestrator.runs.campaign_plan import plan_campaign, plan_job
+from orchestrator.runs.campaign_run import CampaignRun
+from orchestrator.runs.job_run import JobRun
+from orchestrator.runs.sharing import Share
+from orchestrator.spec.campaign import Campaign
+from orchestrator.spec.inventory import Inventory
+from orchestrator.spec.job import Job
+from orchestrator.store.campaigns import campaign_document, unfinished_night
+from orchestrator.store.database import Database
+from orchestrator.store.documents import Document, run_document
+
+
+@dataclass(frozen=True)
+class Launch:
+    inventory: Inventory
+    fresh: bool
+    emulate: bool
+    as_json: bool
+
+    def run_job(self, job: Job) -> int:
+        database = Database()
+        work = JobRun(job, self.inventory, database, fresh=self.fresh, emulate=self.emulate)
+        outcome = in_foreground(database, lambda control: work.run(control, Share()))
+        for error in dict.fromkeys(map(str, outcome.errors)):
+            say(f"error: {error}")
+        document = run_document(outcome.run)
+        self._print(document, run_view(document, with_errors=False))
+        return outcome.exit_status
+
+    def run_campaign(self, campaign: Campaign) -> int:
+        database = Database()
+        work = CampaignRun(campaign, self.inventory, database, self.fresh, self.emulate)
+        outcome = in_foreground(database, work.run)
+        document = campaign_document(outcome.night)
+        self._print(document, campaign_view(document))
+        return outcome.exit_status
+
+    def detach(self) -> None:
+        with Database() as database:
+            detach(database, self.as_json)
+
+    def print_plan(self, work: Job | Campaign) -> None:
+        if isinstance(work, Job):
+            plan = plan_job(work, self.inventory, self.emulate)
+        else:
+            plan = self._plan_campaign(work)
+        self._print(plan, plan_view(plan))
+
+    def _plan_campaign(self, campaign: Campaign) -> Document:
+        with ExitStack() as stack:
+            resumed = None
+            # Opening the store would create it.
+            if not self.fresh and (home_dir() / "store.sqlite").exists():
+                database = stack.enter_context(Database())
+                resumed = unfinished_night(database, campaign.name, campaign.source.path)
+            return plan_campaign(campaign, self.inventory, self.emulate, resumed)
+
+    def _print(self, document: Document, view: RenderableType) -> None:
+        if self.as_json:
+            print_json(document)
+        else:
+            console.print(view, crop=False)

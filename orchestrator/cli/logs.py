@@ -1,0 +1,39 @@
+"""`orchestrate logs`: what a run or a campaign has said."""
+
+import shutil
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import IdArgument
+
+_POLL_SECONDS = 0.2
+
+
+def logs(
+    wanted: IdArgument,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing until it ends.")
+    ] = False,
+) -> None:
+    """Print the log of a run or a campaign."""
+    from orchestrator.store.campaigns import find_run_or_night
+    from orchestrator.store.database import Database
+
+    with Database() as database:
+        activity = find_run_or_night(database, wanted).activity
+    position = 0
+    while True:
+        # Asked before reading, so that the last lines are not missed.
+        will_grow = follow and activity.is_going
+        if activity.log_path.exists():
+            with activity.log_path.open("rb") as log:
+                log.seek(position)
+                shutil.copyfileobj(log, sys.stdout.buffer)
+                position = log.tell()
+            sys.stdout.buffer.flush()
+        if not will_grow:
+            return
+        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,72 @@
+"""Campaigns: one with its jobs, or many in a list."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.cli.views import words
+from orchestrator.cli.views.result import latency
+from orchestrator.runs.campaign_summary import results_of, speedup, tally
+from orchestrator.store.documents import UNFINISHED, Document
+
+
+def campaign_view(campaign: Document, rows: int | None = None) -> RenderableType:
+    """`rows` fits it to a screen: the running jobs come first, and errors are left out."""
+    heading = Text.assemble((campaign["campaign"], "bold"), " ", words.state(campaign["status"]))
+    if campaign["ends_at"] and campaign["status"] in UNFINISHED:
+        heading.append(f" until {words.local_time(campaign['ends_at'])}")
+    heading.append(f" (jobs: {tally(campaign)})")
+    table = words.table("job", "pool", "status", ">trials", ">latency", ">speed-up")
+    jobs = campaign["jobs"]
+    if rows is not None and len(jobs) > rows:
+        jobs = sorted(jobs, key=lambda job: job["status"] != "running")[:rows]
+    for job in jobs:
+        for row in _rows(job, results_of(campaign, job)):
+            table.add_row(*row)
+    if left_out := len(campaign["jobs"]) - len(jobs):
+        table.add_row(Text(f"and {left_out} more", "dim"))
+    return Group(heading, Text(), table, *(_remarks(campaign) if rows is None else ()))
+
+
+def campaigns_table(campaigns: Sequence[Document]) -> Table:
+    table = words.table("campaign", "status", "jobs", ">started")
+    for each in campaigns:
+        started = words.local_time(each["started_at"])
+        table.add_row(each["campaign"], words.state(each["status"]), tally(each), started)
+    return table
+
+
+def _rows(job: Document, results: Sequence[Document]) -> Iterator[list[RenderableType]]:
+    if not results:
+        yield [job["name"], "-", words.state(job["status"]), "-", "-", "-"]
+    for result in results:
+        # The run may have gone on since, under another night.
+        status = result["status"] if job["status"] in ("running", "partial") else job["status"]
+        stage = result["progress"]["stage"] if status == "running" else None
+        figures = ["-", "-"]
+        if status == "succeeded" and result["module"]:
+            ratio = speedup(result)
+            figures = [latency(result), f"{ratio:.2f}x" if ratio else "untuned"]
+        trials = words.trials(result) if stage else f"{result['trials']['total']:,}"
+        yield [job["name"], result["key"], words.state(stage or status), trials, *figures]
+
+
+def _remarks(campaign: Document) -> Iterator[Text]:
+    for job in campaign["jobs"]:
+        for result in results_of(campaign, job):
+            if result["status"] == "succeeded" and (regression := result["regression"]):
+                yield Text(
+                    f"\n{job['name']} on {result['key']} is {regression['ratio'] - 1:.0%} slower"
+                    f" than the previous result ({words.milliseconds(regression['previous_ms'])}).",
+                    "yellow",
+                )
+        if job["error"] and campaign["status"] != job["status"] == "interrupted":
+            yield Text(f"\n{job['name']} was stopped before its end.", "yellow")
+        elif job["error"] and job["status"] != "interrupted":
+            yield Text(f"\n{job['name']}: {job['error']}", "red")
+    if campaign["status"] == "interrupted":
+        yield Text("\nRun the same command again to go on.")
+    elif any(job["status"] == "succeeded" for job in campaign["jobs"]):
+        yield Text("\n`orchestrate status JOB` shows a job's devices and its module.")

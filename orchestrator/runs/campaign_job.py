@@ -1,0 +1,87 @@
+"""One job of a campaign. Whatever becomes of it is stored, and stops nothing else."""
+
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from orchestrator.errors import OrchestratorError, RunError, SeveralErrors
+from orchestrator.runs.control import Control, Stopped
+from orchestrator.runs.job_run import JobRun
+from orchestrator.runs.sharing import Share
+from orchestrator.spec.durations import format_duration
+from orchestrator.store.activity import Activity
+from orchestrator.store.campaigns import Night
+from orchestrator.store.database import StoreError
+from orchestrator.store.parts import Part
+
+# A job that starts late still gets the time to bring its devices up.
+_LEAST_PATIENCE = 120
+_LEAST_OVERHEAD = 30
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: str
+    exit_status: int = 0
+    overhead: float | None = None
+    """What starting and finishing took, if the job would have tuned for longer."""
+
+
+@dataclass
+class CampaignJob:
+    run: JobRun
+    night: Night
+    control: Control
+
+    def take_turn(self, share: Share) -> Ending:
+        if self.control.should_stop:
+            return Ending(Stopped.status, Stopped.exit_status)
+        started, tuned_before = time.time(), 0.0
+
+        def on_start(activity: Activity) -> None:
+            nonlocal tuned_before
+            self.night.update_job(self.run.job.name, run=activity.id)
+            sql = "SELECT total(tuning_seconds) FROM parts WHERE run = ?"
+            tuned_before = self.night.database.query(sql, [activity.id])[0][0]
+            self.control.on_start(activity)
+
+        if share.finish_by and share.give_up_at:
+            share = replace(share, give_up_at=max(share.give_up_at, started + _LEAST_PATIENCE))
+        seconds = share.finish_by and max(0, round(share.finish_by - started))
+        self.control.say("starting" + (f", with {format_duration(seconds)}" if seconds else ""))
+        try:
+            self.night.update_job(self.run.job.name, status="running")
+            outcome = self.run.run(replace(self.control, on_start=on_start), share)
+        except OrchestratorError as error:
+            return self._fail(error)
+        self.run = replace(self.run, fresh=False)  # A second turn goes on from this one.
+        self._record(outcome.status, str(SeveralErrors(outcome.errors)) if outcome.errors else None)
+        parts = outcome.run.parts
+        if outcome.errors or not any(map(self._has_budget_left, parts)):
+            return Ending(outcome.status, outcome.exit_status)
+        tuned = (sum(part.row["tuning_seconds"] for part in parts) - tuned_before) / len(parts)
+        return Ending(outcome.status, overhead=max(_LEAST_OVERHEAD, time.time() - started - tuned))
+
+    def rescue(self, bug: BaseException) -> Ending:
+        self.night.activity.log("".join(traceback.format_exception(bug)))
+        cause = f"an unexpected {type(bug).__name__}: {bug}"
+        remedy = f"This is a bug. `orchestrate logs {self.night.id}` has its traceback."
+        return self._fail(RunError(cause, remedy))
+
+    def _has_budget_left(self, part: Part) -> bool:
+        tuning, row = self.run.job.tuning, part.row
+        return (
+            not row["exhausted_budget"]
+            and (tuning.trials is None or part.trial_counts().total < tuning.trials)
+            and (tuning.time is None or row["tuning_seconds"] + _LEAST_OVERHEAD < tuning.time)
+        )
+
+    def _fail(self, error: OrchestratorError) -> Ending:
+        self.control.say(f"error: {error}")
+        self._record(error.status, str(error))
+        return Ending(error.status, error.exit_status)
+
+    def _record(self, status: str, error: str | None) -> None:
+        with suppress(StoreError):  # The job has met the same fault, and has reported it.
+            self.night.update_job(self.run.job.name, status=status, error=error)

@@ -1,0 +1,147 @@
+"""Campaigns: one night each, with the state of its jobs."""
+
+import sqlite3
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator import SCHEMA_VERSION
+from orchestrator.store.activity import Activity
+from orchestrator.store.database import Database
+from orchestrator.store.documents import UNFINISHED, Document, run_document, seen_status, timestamp
+from orchestrator.store.runs import Run, all_runs, find_run, new_id
+
+
+@dataclass(frozen=True)
+class Night:
+    """One campaign, from its start to its end, across any resumes."""
+
+    database: Database
+    id: str
+
+    @property
+    def activity(self) -> Activity:
+        return Activity(self.id, self.database.home / "campaigns" / self.id)
+
+    @property
+    def row(self) -> sqlite3.Row:
+        return self.database.query("SELECT * FROM campaigns WHERE id = ?", [self.id])[0]
+
+    @property
+    def jobs(self) -> dict[str, sqlite3.Row]:
+        sql = "SELECT * FROM campaign_jobs WHERE campaign = ? ORDER BY position"
+        return {row["name"]: row for row in self.database.query(sql, [self.id])}
+
+    def finished_jobs(self, settings: Mapping[str, str]) -> set[str]:
+        """Those that succeeded, and have not been changed since."""
+        return {
+            name
+            for name, row in self.jobs.items()
+            if row["status"] == "succeeded" and row["settings"] == settings.get(name)
+        }
+
+    def begin(self, settings: Mapping[str, str], ends_at: float | None) -> None:
+        """`settings` has a digest for each job's name. Only the activity's holder may write."""
+        with self.database.transaction():
+            earlier, finished = self.jobs, self.finished_jobs(settings)
+            self.update(status="running", ends_at=ends_at)
+            self.database.query("DELETE FROM campaign_jobs WHERE campaign = ?", [self.id])
+            for position, (name, digest) in enumerate(settings.items()):
+                self.database.insert(
+                    "campaign_jobs",
+                    campaign=self.id,
+                    name=name,
+                    position=position,
+                    settings=digest,
+                    status="succeeded" if name in finished else "queued",
+                    run=earlier[name]["run"] if name in earlier else None,
+                )
+
+    def update(self, **columns: object) -> None:
+        self.database.update("campaigns", {"id": self.id}, **columns)
+
+    def update_job(self, name: str, **columns: object) -> None:
+        self.database.update("campaign_jobs", {"campaign": self.id, "name": name}, **columns)
+
+
+def unfinished_night(database: Database, name: str, path: Path) -> Night | None:
+    sql = "SELECT id, status FROM campaigns WHERE name = ? AND path = ? ORDER BY rowid DESC"
+    row = database.one(sql, [name, _as_text(path)])
+    is_open = row and row["status"] in (*UNFINISHED, "interrupted")
+    return Night(database, row["id"]) if row and is_open else None
+
+
+def resume_or_create(database: Database, name: str, path: Path, *, fresh: bool) -> Night:
+    with database.transaction():
+        earlier = unfinished_night(database, name, path)
+        # One that is going is returned even so, for its lock to refuse the second start.
+        if earlier and (not fresh or earlier.activity.is_going):
+            return earlier
+        night = Night(database, new_id(name))
+        columns = {"name": name, "path": _as_text(path), "fresh": fresh, "status": "queued"}
+        database.insert("campaigns", id=night.id, started_at=time.time(), **columns)
+    return night
+
+
+def _as_text(path: Path) -> str:
+    return str(path.resolve()).encode(errors="backslashreplace").decode()
+
+
+def all_nights(database: Database) -> list[Night]:
+    """Newest first."""
+    rows = database.query("SELECT id FROM campaigns ORDER BY started_at DESC")
+    return [Night(database, row["id"]) for row in rows]
+
+
+def all_going(database: Database) -> list[Run | Night]:
+    """The campaigns that are running, and the runs that are part of none of them."""
+    nights = [night for night in all_nights(database) if night.activity.is_going]
+    taken = {job["run"] for night in nights for job in night.jobs.values()}
+    runs = [run for run in all_runs(database) if run.id not in taken and run.activity.is_going]
+    return [*nights, *runs]
+
+
+def find_run_or_night(database: Database, wanted: str) -> Run | Night:
+    """By its id, or the newest with that name."""
+    sql = """
+        SELECT * FROM (
+            SELECT id, name, started_at, 1 AS is_night FROM campaigns
+            UNION ALL SELECT id, name, started_at, 0 FROM runs
+        ) WHERE :it IN (id, name) ORDER BY id = :it DESC, started_at DESC
+    """
+    row = database.one(sql, {"it": wanted})
+    return Night(database, row["id"]) if row and row["is_night"] else find_run(database, wanted)
+
+
+def campaign_outline(night: Night) -> Document:
+    """The campaign's document, without those of its runs."""
+    is_going = night.activity.is_going
+    row = night.row
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "campaign": night.id,
+        "name": row["name"],
+        "status": seen_status(row["status"], is_going),
+        "started_at": timestamp(row["started_at"]),
+        "ends_at": row["ends_at"] and timestamp(row["ends_at"]),
+        "jobs": [
+            {
+                "name": name,
+                "status": seen_status(job["status"], is_going),
+                "error": job["error"],
+                "run": job["run"],
+            }
+            for name, job in night.jobs.items()
+        ],
+    }
+
+
+def campaign_document(night: Night) -> Document:
+    outline = campaign_outline(night)
+    ids = dict.fromkeys(job["run"] for job in outline["jobs"] if job["run"])
+    return {**outline, "runs": [run_document(Run(night.database, each)) for each in ids]}
+
+
+def document_of(found: Run | Night) -> Document:
+    return campaign_document(found) if isinstance(found, Night) else run_document(found)
