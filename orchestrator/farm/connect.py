@@ -18,3 +18,14 @@ def connect(device: ManagedDevice) -> Transport:
             return SshTransport(device.login)
         case AdbDevice():
             return AdbTransport(device)
+
+
+def address_of(device: ManagedDevice) -> str:
+    """Its host as the inventory names it, or a phone's serial."""
+    match device:
+        case LocalDevice():
+            return "localhost"
+        case SshDevice():
+            return device.login.host
+        case AdbDevice():
+            return device.serial

@@ -20,6 +20,11 @@ class DeviceError(UnavailableError):
         self.step = step
         self.detail = detail
 
+    @property
+    def may_pass(self) -> bool:
+        """The device is out of reach, which can change without anybody's help."""
+        return self.step in ("connection", "name look-up", "absent", "offline")
+
 
 def blame(device: str, error: UnavailableError | OSError) -> DeviceError:
     """The same failure, with the device's name on it."""

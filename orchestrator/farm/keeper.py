@@ -1,53 +1,52 @@
-"""Starts a service, and starts it again whenever it ends."""
+"""Does a piece of work in the background, and starts it again whenever it ends."""
 
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
 
 from orchestrator.errors import UnavailableError
 from orchestrator.farm.errors import DeviceError, blame
-from orchestrator.farm.service import Service
+from orchestrator.farm.pace import BackOff
 
 Notify = Callable[[str, str, str], None]
 """Told a device's name, its new state, and the details. Called from any thread."""
 
-Launch = Callable[[threading.Event], AbstractContextManager[Service]]
-"""Connects, starts the service and waits until it is ready, or until the event is set."""
-
-_FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 10.0
-_STEADY_SECONDS = 5.0
-_STOP_SECONDS = 10.0
+_STOP_SECONDS = 5.0
 
 
 class Keeper:
-    """The states it tells of are "ready", "restarting" and "down"."""
-
-    def __init__(self, name: str, launch: Launch, notify: Notify) -> None:
+    def __init__(
+        self,
+        name: str,
+        work: Callable[["Keeper"], None],
+        on_failure: Callable[[DeviceError], None],
+        may_pass: Callable[[DeviceError], bool] = lambda _: False,
+    ) -> None:
+        """Work whose first start fails is tried again only if that failure `may_pass`."""
+        self.stopping = threading.Event()
         self._name = name
-        self._launch = launch
-        self._notify = notify
+        self._work = work
+        self._on_failure = on_failure
+        self._may_pass = may_pass
+        self._back_off = BackOff()
         self._first_start: Future[DeviceError | None] = Future()
-        self._stopping = threading.Event()
-        self._restart_reason: str | None = None
         self._thread = threading.Thread(target=self._run, name=f"keeper {name}", daemon=True)
         self._thread.start()
 
     def first_failure(self) -> DeviceError | None:
-        """Waits for the first start. A service that fails that one is not tried again."""
+        """Waits until the work has settled or failed."""
         return self._first_start.result()
 
-    def restart(self, reason: str) -> None:
-        """Returns at once. A restart that is already under way stands for this one too."""
-        self._restart_reason = reason
+    def settle(self, failure: DeviceError | None = None) -> None:
+        """For the work to say how its first start went. Later calls change nothing."""
+        if not self._first_start.done():
+            self._first_start.set_result(failure)
 
-    def ask_to_stop(self) -> None:
-        self._stopping.set()
+    def back_off(self) -> None:
+        self.stopping.wait(self._back_off.next_pause())
 
     def stop(self) -> None:
-        self.ask_to_stop()
+        self.stopping.set()
         self._thread.join(_STOP_SECONDS)
 
     def _run(self) -> None:
@@ -59,36 +58,15 @@ class Keeper:
             self._first_start.set_exception(bug)
 
     def _keep(self) -> None:
-        pause = 0.0
-        while True:
+        while not self.stopping.is_set():
             try:
-                if self._serve_once() > _STEADY_SECONDS:
-                    pause = 0.0
+                self._work(self)
             except (UnavailableError, OSError) as error:
                 failure = blame(self._name, error)
-                if not self._first_start.done():
-                    self._first_start.set_result(failure)
+                is_final = not (self._first_start.done() or self._may_pass(failure))
+                self.settle(failure)
+                if is_final or self.stopping.is_set():
                     return
-                if not self._stopping.is_set():
-                    self._notify(self._name, "down", f"{failure.step}: {failure.detail}")
-            if self._stopping.wait(pause):
-                return
-            pause = min(max(2 * pause, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
-
-    def _serve_once(self) -> float:
-        """How many seconds the service was of use."""
-        with self._launch(self._stopping) as service:
-            self._restart_reason = None
-            self._notify(self._name, "ready", "")
-            if not self._first_start.done():
-                self._first_start.set_result(None)
-            since = time.monotonic()
-            while not self._stopping.wait(0.1):
-                if (
-                    reason := service.why_ended()
-                    if service.ended.is_set()
-                    else self._restart_reason
-                ):
-                    self._notify(self._name, "restarting", reason)
-                    break
-            return time.monotonic() - since
+                self._on_failure(failure)
+            self.back_off()
+        self.settle()

@@ -1,5 +1,6 @@
 """The served devices of one pool."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -23,6 +24,7 @@ class Pool:
         self.devices: list[ServedDevice] = []
         self.failures: list[DeviceError] = []
         self.servers: list[Server] = []
+        self.closed = threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -31,8 +33,11 @@ class Pool:
         self.close()
 
     def close(self) -> None:
+        self.closed.set()
         servers, self.servers = self.servers, []
-        for server in servers:
-            server.ask_to_stop()
-        for server in servers:
-            server.close()
+        # Side by side, as each may have to wait for a silent link.
+        closers = [threading.Thread(target=server.close, daemon=True) for server in servers]
+        for closer in closers:
+            closer.start()
+        for closer in closers:
+            closer.join()

@@ -1,161 +1,173 @@
-"""One device's RPC server: pushed, started, tunnelled, registered, and kept running."""
+"""Keeps one device served: connected, leased, within its limits, and restarted after a fault."""
 
-import random
 import re
 import secrets
 import shlex
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from orchestrator.farm.connect import ManagedDevice, connect
-from orchestrator.farm.emulation import emulator_command
-from orchestrator.farm.errors import DeviceError, StepError
-from orchestrator.farm.hardware import Hardware
+from orchestrator.farm.errors import DeviceError
+from orchestrator.farm.health import Health
 from orchestrator.farm.keeper import Keeper, Notify
-from orchestrator.farm.probe import own_machine_id
-from orchestrator.farm.programs import Program, PythonServer
-from orchestrator.farm.push import push_bundle
-from orchestrator.farm.service import Service, python_command
-from orchestrator.farm.survey import Surveyed
+from orchestrator.farm.launcher import Berth, Launcher, ServerPlan
+from orchestrator.farm.lease import Lease, Obstacle
+from orchestrator.farm.pace import Every
+from orchestrator.farm.recovery import recover
+from orchestrator.farm.service import Service
+from orchestrator.farm.tickets import Claimant
 from orchestrator.farm.tracker import Tracker
-from orchestrator.farm.tracker_client import registrations
-from orchestrator.farm.transports.base import LOOPBACK, Transport
+from orchestrator.farm.transports.base import Transport
 from orchestrator.farm.transports.relay import Relay
-from orchestrator.farm.transports.script import path_word
-from orchestrator.messages.endpoint import Endpoint
+from orchestrator.farm.vitals import Limits, OnReading
+from orchestrator.farm.warden import LinkLost, Warden
 
-# Below the range that Linux hands to outgoing connections.
-_PORTS = range(20000, 32000)
-_PORT_ATTEMPTS = 4
+_LOOK_SECONDS = 1.0
+_TICK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class ServerPlan:
-    device: ManagedDevice
-    hardware: Hardware
-    found: Surveyed
-    program: Program
+class Setting:
+    """What the servers of one pool have in common."""
+
+    tracker: Tracker
+    log_dir: Path
+    notify: Notify
+    on_reading: OnReading
+    can_spare: Callable[[str], bool] | None
+
+
+@dataclass(frozen=True)
+class _Restart:
+    reason: str
+    is_fault: bool
 
 
 class Server:
-    """Starts in the background."""
+    """Starts in the background. `make_plan` is called until it succeeds."""
 
-    def __init__(self, plan: ServerPlan, tracker: Tracker, log_dir: Path, notify: Notify) -> None:
-        device, machine = plan.device, plan.hardware.machine_id
+    def __init__(
+        self,
+        device: ManagedDevice,
+        make_plan: Callable[[], ServerPlan],
+        claimant: Claimant,
+        setting: Setting,
+    ) -> None:
         plain_name = re.sub(r"[^\w.-]", "_", device.name, flags=re.ASCII)
-        self._plan = plan
-        self._tracker = tracker
-        self._log = log_dir / f"server-{plain_name}.log"
-        self._notify = notify
-        self._relay = Relay()
-        self.endpoint = Endpoint(
-            name=device.name,
-            tracker_host=tracker.address[0],
-            tracker_port=tracker.address[1],
+        self.health = Health(device.name, setting.notify)
+        self.berth = Berth(
             # A tracker can only be asked by key, so each device needs its own.
             key=f"{plain_name}.{secrets.token_hex(4)}",
-            tunnel_port=self._relay.port,
-            hardware_id=f"{machine}/{device.slot}" if device.slot else machine,
-            on_host=machine == own_machine_id(),
-            emulated=plan.found.emulated,
+            relay=Relay(),
+            tracker=setting.tracker,
+            log=setting.log_dir / f"server-{plain_name}.log",
+            tell=self.health.tell,
         )
-        self._keeper = Keeper(device.name, self._launch, notify)
+        self._device = device
+        self._make_plan = make_plan
+        self._setting = setting
+        self._lease = Lease(claimant)
+        self._prepared: tuple[ServerPlan, Limits] | None = None
+        self._transport: Transport | None = None
+        self._last_folder: str | None = None
+        self._restart: _Restart | None = None
+        self._keeper = Keeper(device.name, self._attend, self._report, lambda e: e.may_pass)
 
     def failure(self) -> DeviceError | None:
-        """Waits until the server has registered for the first time, or has failed to."""
+        """Waits until the device is first served, found to be taken, or fails."""
         return self._keeper.first_failure()
 
-    def restart(self, reason: str) -> None:
-        self._keeper.restart(reason)
-
-    def ask_to_stop(self) -> None:
-        self._keeper.ask_to_stop()
+    def restart(self, reason: str, *, is_fault: bool = True) -> None:
+        """Returns at once. A restart that is already under way stands for this one too."""
+        self._restart = _Restart(reason, is_fault)
 
     def close(self) -> None:
         self._keeper.stop()
-        self._relay.close()
+        if transport := self._transport:  # The keeper still waits on a silent link.
+            transport.close()
+        self.berth.relay.close()
 
-    @contextmanager
-    def _launch(self, cancelled: threading.Event) -> Iterator[Service]:
-        plan = self._plan
-        with closing(plan.found.take_transport() or connect(plan.device)) as transport:
-            command = (
-                f"{self._program(transport)} server --host={LOOPBACK} --key={self.endpoint.key}"
-                f" --tracker={LOOPBACK}:{transport.reverse(self._tracker.local_port)}"
-                ' --work-dir="$work/rpc"'
-            )
-            with closing(self._start(transport, command, cancelled)) as service:
-                try:
-                    yield service
-                finally:
-                    self._relay.dial = None
+    def _attend(self, keeper: Keeper) -> None:
+        """For as long as one connection lasts. The lease is kept while a server is replaced."""
+        self._recover_if_due(keeper)
+        if not self._prepared:
+            plan = self._make_plan()
+            self._prepared = plan, Limits(plan.device, plan.hardware, self._setting.on_reading)
+        plan, limits = self._prepared
+        transport = self._transport = plan.found.take_transport() or connect(plan.device)
+        with (
+            closing(transport),
+            closing(Warden(transport, plan.device, self._lease.claimant)) as warden,
+        ):
+            if self._last_folder:
+                warden.ask(f"reap {shlex.quote(self._last_folder)}")
+            launcher = Launcher(plan, self.berth, transport)
+            while self._wait_for_lease(warden, keeper):
+                with closing(launcher.start(keeper.stopping)) as service:
+                    outcome = self._serve(service, warden, limits, keeper)
+                if isinstance(outcome, Obstacle):
+                    self._lease.release(warden)
+                elif outcome:
+                    warden.ask(":")  # Raises if the fault was the link's.
+                    self._recover_if_due(keeper)
+                    keeper.back_off()
 
-    def _program(self, transport: Transport) -> str:
-        """The command up to the server's own arguments."""
-        plan = self._plan
-        words = ["exec"]
-        if affinity := plan.found.affinity:
-            # A mask, since toybox's taskset takes no list.
-            words.append(f"taskset {sum(1 << core for core in set(affinity)):x}")
-        if isinstance(plan.program, PythonServer):
-            python, isolated = plan.program.python, plan.program.isolated
-            return " ".join([*words, python_command(python, "server", isolated=isolated)])
-        chosen_cache = plan.device.env.get("ORCHESTRATE_CACHE")
-        cache_dir = path_word(chosen_cache) if chosen_cache else transport.cache_dir
-        folder = shlex.quote(push_bundle(transport, plan.program, cache_dir, self._tell_of_push))
-        if plan.found.emulated and plan.hardware.emulator:
-            words.append(emulator_command(plan.hardware.emulator))
-        # A user's own server need not have an rpath.
-        libraries = f'LD_LIBRARY_PATH={folder}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
-        return f"export {libraries}; {' '.join(words)} {folder}/tvm_rpc"
+    def _wait_for_lease(self, warden: Warden, keeper: Keeper) -> bool:
+        while not keeper.stopping.is_set():
+            if not (obstacle := self._lease.take(warden)):
+                self.health.leased()
+                return True
+            self.health.tell(obstacle.state, obstacle.detail)
+            keeper.settle()
+            keeper.stopping.wait(_LOOK_SECONDS)
+        return False
 
-    def _tell_of_push(self, size: int) -> None:
-        self._notify(self.endpoint.name, "pushing", f"the runtime, {size / 1e6:.1f} MB")
+    def _serve(
+        self, service: Service, warden: Warden, limits: Limits, keeper: Keeper
+    ) -> Obstacle | _Restart | None:
+        """Says why the server must end, before it does: its work is then not taken for failed."""
+        self._restart, self._last_folder = None, service.folder
+        try:
+            warden.ask(f"mind {shlex.quote(service.folder or '')}")
+            outcome = self._watch(service, warden, limits, keeper)
+        except LinkLost as lost:
+            outcome = _Restart(str(lost), is_fault=True)
+        if isinstance(outcome, Obstacle):
+            self.health.tell(outcome.state, outcome.detail)
+        elif outcome and not keeper.stopping.is_set():
+            report = self.health.failed if outcome.is_fault else self.health.tell
+            report("restarting", outcome.reason)
+        self.berth.relay.dial = None
+        return outcome
 
-    def _start(self, transport: Transport, command: str, cancelled: threading.Event) -> Service:
-        fixed_port = self._plan.device.rpc_port
-        *first_tries, last_try = (
-            [fixed_port] if fixed_port else random.sample(_PORTS, _PORT_ATTEMPTS)
-        )
-        for port in first_tries:
-            try:
-                return self._start_on(port, transport, command, cancelled)
-            except StepError as error:
-                if error.step != "port taken":
-                    raise
-        return self._start_on(last_try, transport, command, cancelled)
+    def _watch(
+        self, service: Service, warden: Warden, limits: Limits, keeper: Keeper
+    ) -> Obstacle | _Restart | None:
+        looks = Every(_LOOK_SECONDS)
+        while not keeper.stopping.is_set():
+            if service.ended.is_set():
+                return _Restart(service.why_ended(), is_fault=True)
+            if self._restart:
+                return self._restart
+            if looks.is_due():
+                obstacle = self._lease.review(warden)
+                if obstacle and (obstacle.state == "drained" or self._can_be_spared()):
+                    return obstacle
+                self.health.tell(*limits.pause(partial(warden.ask, "vitals")) or ("ready", ""))
+                keeper.settle()
+            service.ended.wait(_TICK_SECONDS)
+        return None
 
-    def _start_on(
-        self, port: int, transport: Transport, command: str, cancelled: threading.Event
-    ) -> Service:
-        service = Service(
-            transport,
-            f"{command} --port={port} --port-end={port + 1}",
-            self._log,
-            env=self._environment(),
-            work_dir=self._plan.device.work_dir,
-        )
-        with ExitStack() as on_failure:
-            on_failure.callback(service.close)
-            # Before it registers, as a waiting client is sent here the moment it does.
-            self._relay.dial = transport.forward(port)
-            service.wait_until(lambda: self._is_registered(port), cancelled)
-            on_failure.pop_all()
-        return service
+    def _can_be_spared(self) -> bool:
+        return bool(self._setting.can_spare and self._setting.can_spare(self._device.name))
 
-    def _environment(self) -> dict[str, str]:
-        device, found = self._plan.device, self._plan.found
-        env = {"TVM_NUM_THREADS": str(found.threads)}
-        if found.affinity or device.slot or found.emulated:
-            # TVM would pin its threads to the machine's first cores, whatever it was given.
-            env["TVM_BIND_THREADS"] = "0"
-        return env | dict(device.env)
+    def _recover_if_due(self, keeper: Keeper) -> None:
+        if self._device.recover:
+            log = self.berth.log.with_name(self.berth.log.name.replace("server", "recover", 1))
+            self.health.recover_if_due(partial(recover, self._device, log, keeper.stopping))
 
-    def _is_registered(self, port: int) -> bool:
-        return any(
-            server.key == self.endpoint.key and server.port in (port, None)
-            for server in registrations(self._tracker.address)
-        )
+    def _report(self, failure: DeviceError) -> None:
+        self.health.failed("down", f"{failure.step}: {failure.detail}", is_absent=failure.may_pass)

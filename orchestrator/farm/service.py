@@ -12,15 +12,16 @@ from typing import TypeVar
 
 from orchestrator.farm.errors import StepError
 from orchestrator.farm.transports.base import Transport
-from orchestrator.farm.transports.script import Script, packaged_script, path_word
+from orchestrator.farm.transports.script import Script, packaged_script, path_word, run_script
 
-HEARTBEAT_SECONDS = 5.0
-SILENCE_SECONDS = 25.0
+HEARTBEAT_SECONDS = 3.0
+SILENCE_SECONDS = 18.0
 """The link is taken for dead when the guard has not answered for this long."""
 PATIENCE_SECONDS = 30
 """The guard gives up between one and two of these after the last heartbeat."""
 _START_SECONDS = 120.0
-_STOP_SECONDS = 5.0
+_STOP_SECONDS = 2.0
+_FOLDER = "orchestrate-folder "
 
 T = TypeVar("T")
 
@@ -39,12 +40,15 @@ class Service:
     ) -> None:
         self.ended = threading.Event()
         self.last_lines: deque[str] = deque(maxlen=20)
+        self.folder: str | None = None
+        """The private folder, once the guard has named it."""
+        self._transport = transport
         self._log = log
         self._link_lost = False
         parent = path_word(work_dir) if work_dir else transport.temp_dir
         launch = shlex.quote(exports(env or {}) + command)
         settings = f"parent={parent} launch={launch} patience={PATIENCE_SECONDS}"
-        self._script = Script(transport, f"{settings}\n{packaged_script('guard.sh')}")
+        self._script = Script(transport, f"{settings}\n{with_process_tools('guard.sh')}")
         threading.Thread(target=self._listen, name="service", daemon=True).start()
         threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
 
@@ -66,8 +70,19 @@ class Service:
 
     def close(self) -> None:
         """Returns once the guard has cleaned up, unless it is out of reach."""
+        # Even hanging up can block on a link that drops packets, until the transport is closed.
+        closer = threading.Thread(target=self._end, name="closer", daemon=True)
+        closer.start()
+        closer.join(2 * _STOP_SECONDS)
+
+    def _end(self) -> None:
         self._script.end_input()
         self.ended.wait(_STOP_SECONDS)
+        if self._script.status != 0 and self.folder:  # The guard is frozen, or was killed.
+            with suppress(OSError, StepError):
+                run_script(
+                    self._transport, f"{with_process_tools()}\nreap {shlex.quote(self.folder)}"
+                )
         self._script.close()
 
     def _failure_to_start(self) -> StepError:
@@ -84,6 +99,9 @@ class Service:
     def _listen(self) -> None:
         with suppress(OSError):
             while (line := self._script.read_line(SILENCE_SECONDS)) is not None:
+                line, announced, folder = line.partition(_FOLDER)
+                if announced:
+                    self.folder = self.folder or folder
                 if line.strip():
                     self.last_lines.append(line.strip())
                     self._record(line)
@@ -100,6 +118,12 @@ class Service:
             while not self.ended.is_set():
                 self._script.write(b"\n")
                 self.ended.wait(HEARTBEAT_SECONDS)
+
+
+def with_process_tools(*names: str) -> str:
+    """The text of processes.sh, and then of these scripts."""
+    machine_id = f"machine_id() {{\n{packaged_script('machine_id.sh')}}}"
+    return "\n".join([machine_id, *map(packaged_script, ("processes.sh", *names))])
 
 
 def exports(env: Mapping[str, str]) -> str:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 from orchestrator.farm.android import big_cores, probe_phone
@@ -18,6 +18,7 @@ from orchestrator.farm.tracker_client import registered_under
 from orchestrator.farm.transports.base import Transport
 from orchestrator.farm.transports.script import run_script
 from orchestrator.farm.tvm_version import check_generation, tvm_version_in
+from orchestrator.farm.vitals import parse_readings, vitals_script
 from orchestrator.spec.inventory import (
     AdbDevice,
     Device,
@@ -102,6 +103,7 @@ def _survey_one(device: Device, inventory: Inventory, toolchain: ToolchainName |
                 on_failure.callback(found.close)
                 read_hardware = probe_phone if isinstance(device, AdbDevice) else probe
                 _describe(found, device, read_hardware(transport))
+                _read_own_sensor(found, device, transport)
                 _find_runtime(found, device, transport, toolchain)
                 on_failure.pop_all()
     except (StepError, OSError) as error:
@@ -136,6 +138,16 @@ def _describe(found: Surveyed, device: ManagedDevice, hardware: Hardware) -> Non
     found.fingerprint = f"{platform.arch} {platform.os}, {' + '.join(hardware.models_of(cores))}"
     if hardware.soc:
         found.fingerprint += f" in {hardware.soc}"
+
+
+def _read_own_sensor(found: Surveyed, device: ManagedDevice, transport: Transport) -> None:
+    if found.hardware and device.temperature_file:
+        vitals = parse_readings(device, run_script(transport, vitals_script(device)).output)
+        if vitals.temperature is None:
+            cause = f"{device.temperature_file} is missing, or holds no temperature"
+            remedy = "Name a file such as /sys/class/thermal/thermal_zone0/temp."
+            raise StepError("temperature_file", cause, remedy)
+        found.hardware = replace(found.hardware, temperature=vitals.temperature)
 
 
 def _check_affinity(affinity: tuple[int, ...] | None, hardware: Hardware) -> None:

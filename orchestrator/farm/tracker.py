@@ -2,13 +2,14 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from orchestrator.farm.errors import DeviceError, StepError, blame
 from orchestrator.farm.keeper import Keeper, Notify
+from orchestrator.farm.pace import Every
 from orchestrator.farm.service import Service, python_command
 from orchestrator.farm.tracker_client import registrations
 from orchestrator.farm.transports.base import LOOPBACK
@@ -19,6 +20,8 @@ from orchestrator.spec.inventory import TrackerSpec
 from orchestrator.toolchains.discovery import Toolchain
 
 NAME = "tracker"
+_ASK_SECONDS = 2.0
+_MISSES_TO_REPLACE = 2
 
 
 class Tracker:
@@ -29,17 +32,19 @@ class Tracker:
         log: Path,
         notify: Notify,
         on_launch: Callable[[], None],
+        port: int = 0,
     ) -> None:
         """`on_launch` is called each time a new tracker, which knows no server, has come up."""
         self._spec = spec
         self._toolchain = toolchain
         self._log = log
+        self._notify = notify
         self._on_launch = on_launch
-        self._relay = Relay(partial(dial_tcp, *spec.address) if spec.address else None)
+        self._relay = Relay(partial(dial_tcp, *spec.address) if spec.address else None, port)
         self.local_port = self._relay.port
         """Leads to the tracker from this machine's loopback, for the devices' reverse tunnels."""
         self.address = spec.address or (LOOPBACK, self.local_port)
-        self._keeper = None if spec.address else Keeper(NAME, self._launch, notify)
+        self._keeper = None if spec.address else Keeper(NAME, self._serve, self._report)
 
     def failure(self) -> DeviceError | None:
         """Waits until the tracker is up, or known not to come up."""
@@ -56,8 +61,7 @@ class Tracker:
             self._keeper.stop()
         self._relay.close()
 
-    @contextmanager
-    def _launch(self, cancelled: threading.Event) -> Iterator[Service]:
+    def _serve(self, keeper: Keeper) -> None:
         spec = self._spec
         python = spec.python or ("python3" if spec.login else str(self._toolchain.python))
         launcher = python_command(python, "tracker", isolated=not (spec.python or spec.login))
@@ -66,14 +70,32 @@ class Tracker:
             closing(SshTransport(spec.login) if spec.login else LocalTransport()) as transport,
             closing(Service(transport, command, self._log)) as service,
         ):
-            port = service.wait_until(lambda: _announced_port(service), cancelled)
+            port = service.wait_until(lambda: _announced_port(service), keeper.stopping)
             self._relay.dial = transport.forward(port)
             try:
                 _check_tunnel(self.address)
                 self._on_launch()
-                yield service
+                self._notify(NAME, "ready", "")
+                keeper.settle()
+                if reason := self._watch(service, keeper.stopping):
+                    self._notify(NAME, "restarting", reason)
             finally:
                 self._relay.dial = None
+
+    def _watch(self, service: Service, stopping: threading.Event) -> str | None:
+        """Until it has to be replaced, for the reason that is returned, or is stopped."""
+        misses, questions = 0, Every(_ASK_SECONDS)
+        while not stopping.wait(0.1):
+            if service.ended.is_set():
+                return service.why_ended()
+            if questions.is_due():
+                misses = 0 if _answers(self.address) else misses + 1
+                if misses >= _MISSES_TO_REPLACE:
+                    return "it does not answer"
+        return None
+
+    def _report(self, failure: DeviceError) -> None:
+        self._notify(NAME, "down", f"{failure.step}: {failure.detail}")
 
 
 def _announced_port(service: Service) -> int | None:
@@ -81,9 +103,15 @@ def _announced_port(service: Service) -> int | None:
     return int(found[1]) if found else None
 
 
-def _check_tunnel(address: tuple[str, int]) -> None:
+def _answers(address: tuple[str, int]) -> bool:
     try:
         registrations(address)
     except StepError:
+        return False
+    return True
+
+
+def _check_tunnel(address: tuple[str, int]) -> None:
+    if not _answers(address):
         cause = "the tracker is running, but does not answer through its tunnel"
-        raise StepError("tunnel", cause, "Set `AllowTcpForwarding yes` for its sshd.") from None
+        raise StepError("tunnel", cause, "Set `AllowTcpForwarding yes` for its sshd.")

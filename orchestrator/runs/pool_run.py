@@ -1,7 +1,7 @@
 """One pool's part of a run, from the imported model to the stored result."""
 
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from orchestrator.runs.sharing import Share
 from orchestrator.runs.tuning import TuningStage
 from orchestrator.spec.inventory import Inventory
 from orchestrator.spec.job import Job
+from orchestrator.store.database import StoreError
+from orchestrator.store.devices import record_reading
 from orchestrator.store.parts import Part
 
 _SECONDS_PER_FINALIST_HEAT = 1.5
@@ -62,11 +64,24 @@ class PoolRun:
             engine.hear_farm(device, state)
             # A device counts as ready only once it has run a kernel.
             if state != "ready":
-                roster.announce(device, state, detail)
+                with suppress(StoreError):  # The run's own next write reports it.
+                    roster.announce(device, state, detail)
+
+        def note_reading(device: str, quantity: str, value: float) -> None:
+            with suppress(StoreError):
+                record_reading(self.part.database, device, quantity, value)
 
         self._enter("starting", "starting the tracker and the servers")
         plan, part = self.plan, self.part
-        farm = stack.enter_context(Farm(self.inventory, plan.toolchain, part.folder, notify))
+        farm = Farm(
+            self.inventory,
+            plan.toolchain,
+            part.folder,
+            notify,
+            on_reading=note_reading,
+            purpose=f"run {part.run}",
+        )
+        stack.enter_context(farm)
         is_opencl = plan.target.kind == "opencl"
         pool = farm.serve(plan.devices, opencl=is_opencl, compiler=self.job.tuning.compiler)
         if not pool.devices:
@@ -102,7 +117,8 @@ class PoolRun:
         self._enter("measuring", "timing the modules on each device")
         measurements = measure_modules(engine, roster, job, model, modules)
         left_out = [device.spec.name for device in self.plan.devices if device.error]
-        absent = [name for name in [*roster.names, *left_out] if name not in measurements]
+        names = dict.fromkeys([*roster.names, *left_out])
+        absent = [name for name in names if name not in measurements]
         store_result(part, self.plan, model, modules, measurements, absent)
 
     def _time_to_finish(self, baseline_seconds: float, device_count: int) -> float:

@@ -1,10 +1,11 @@
 """The entries of an inventory's device list, one class to a transport."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, ValidationInfo
 
 from orchestrator.spec.fields import (
     ANY_SCALAR,
@@ -48,6 +49,13 @@ def _variable_value(text: str) -> str:
     if re.search(r"[\x00\ud800-\udfff]", text):
         raise Refusal("the value has a character that no variable can hold", "Remove it.")
     return text
+
+
+def _anchored(command: str, info: ValidationInfo) -> str:
+    """A program that is named by a relative path lies beside the inventory."""
+    if info.context and command.startswith(("./", "../")):
+        return f"{shlex.quote(str(info.context.folder))}/{command}"
+    return command
 
 
 def _login(written: object) -> object:
@@ -113,11 +121,17 @@ class _Launched(_Listed):
     rpc_port: Port | None = None
     """The server's port."""
     work_dir: Text | None = None
-    """A folder on the device for the runtime and for uploads."""
+    """The folder on the device in which the server keeps its uploads."""
     emulate: Literal["aarch64"] | None = None
     """Runs the pushed runtime under QEMU. Timings are marked as emulated."""
     server: Server | None = None
     """Your own tvm_rpc program to push, or one for each toolchain."""
+    max_temperature: Annotated[float, Field(ge=20, le=150)] | None = None
+    """Work pauses above this many degrees Celsius."""
+    temperature_file: Text | None = None
+    """The sensor: a file on the device that holds degrees Celsius, or thousandths of them."""
+    recover: Annotated[Text, AfterValidator(_anchored)] | None = None
+    """A shell command that is run on this machine when the device is quarantined."""
 
     def server_for(self, toolchain: ToolchainName) -> Path | None:
         return _choose(self.server, toolchain)
@@ -161,6 +175,8 @@ class AdbDevice(_Launched):
     """The machine that it is plugged into, if not this one."""
     adb_port: Port | None = None
     """The adb server's port."""
+    min_battery: Annotated[int, Field(ge=0, le=95), WHOLE] | None = None
+    """Work pauses below this percentage of charge."""
 
     def python_for(self, toolchain: ToolchainName) -> None:
         """Phones have no Python."""

@@ -20,7 +20,7 @@ from tests.farm.serving import (
     states,
     surveyed,
 )
-from tests.support.processes import Mark
+from tests.support.processes import Mark, wait_for
 from tests.support.programs import require
 from tests.support.sshd import free_port, running_sshd
 
@@ -97,11 +97,10 @@ def test_each_failure_names_its_step_and_spares_the_pool(sshd, tmp_path):
             ssh_device(sshd, "newer", python=python_with_tvm(tmp_path, "0.28.0")),
         ]
         with served(tmp_path, *devices) as (pool, _):
-            assert [device.endpoint.name for device in pool.devices] == ["good"]
+            assert [device.endpoint.name for device in pool.devices] == ["good", "off"]
             assert opens_a_session(pool.devices[0].endpoint)
     failures = {failure.device: failure for failure in pool.failures}
     assert {name: failure.step for name, failure in failures.items()} == {
-        "off": "connection",
         "taken": "port taken",
         "broken": "start",
         "read-only": "work folder",
@@ -123,11 +122,11 @@ def test_a_tracker_that_cannot_start_fails_the_pool(sshd, tmp_path):
 
 
 def test_an_existing_tracker_is_used_as_it_is(sshd, tmp_path):
-    with served(tmp_path, ssh_device(sshd)) as (theirs, _):
+    with served(tmp_path, ssh_device(sshd, slot="a")) as (theirs, _):
         first = theirs.devices[0].endpoint
         tracker = {"address": f"127.0.0.1:{first.tracker_port}"}
         registered = {"name": "phone", "key": first.key, "transport": "tracker"}
-        with served(tmp_path, registered, ssh_device(sshd, "own"), tracker=tracker) as (
+        with served(tmp_path, registered, ssh_device(sshd, "own", slot="b"), tracker=tracker) as (
             pool,
             events,
         ):
@@ -135,7 +134,7 @@ def test_an_existing_tracker_is_used_as_it_is(sshd, tmp_path):
             assert phone.endpoint.tunnel_port is None
             assert opens_a_session(phone.endpoint) and opens_a_session(own.endpoint)
             phone.restart("it froze")
-            assert states(events, "phone") == ["down"]
+            wait_for(lambda: states(events, "phone") == ["ready", "down", "ready"])
             assert states(events, "tracker") == []
 
         [missing] = surveyed({**registered, "key": "absent"}, tracker=tracker)

@@ -112,6 +112,7 @@ def _settings(folder, port, mark, python):
         "HOME": folder / "home",
         "TMPDIR": folder / "tmp",
         "ORCHESTRATE_CACHE": folder / "cache",
+        "ORCHESTRATE_LOCKS": folder / "locks",
         "PATH": os.environ["PATH"] if python else _programs_but_python(folder / "bin"),
     }
     return [

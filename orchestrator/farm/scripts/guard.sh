@@ -2,7 +2,8 @@
 # stdin ends, when no line has come on stdin for a whole $patience seconds, or when the service
 # exits. Each line on stdin is answered with an empty one.
 #
-# Expects: $parent, where to make the work folder; $launch, commands that end in exec; $patience.
+# Expects: processes.sh; $parent, where to make the work folder; $launch, commands that end in
+# exec; $patience.
 
 stop() {
     trap '' HUP INT TERM PIPE
@@ -39,6 +40,7 @@ mkdir -p "$parent" && parent=$(cd "$parent" >/dev/null && pwd) &&
     echo "cannot make a work folder in $parent"
     stop
 }
+sweep "$parent"
 
 # In the environment, because it holds the inventory's variables, and a command line is public.
 export ORCHESTRATE_LAUNCH="$launch"
@@ -50,6 +52,11 @@ else
     sh -c "$leader" orchestrate "$work" "$patience" </dev/null 2>&1 &
 fi
 group=$!
+
+owner=$place
+for pid in "$group" "$own_pid" $$; do stamp "$pid"; owner="$owner $stamp"; done
+echo "$owner" >"$work/owner"
+echo "orchestrate-folder $work"
 
 while read -r _; do
     true >"$work/beat"

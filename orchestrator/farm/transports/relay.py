@@ -19,9 +19,9 @@ class Relay:
     It outlives connections to devices, which keeps the engine's addresses valid.
     """
 
-    def __init__(self, dial: Dial | None = None) -> None:
+    def __init__(self, dial: Dial | None = None, port: int = 0) -> None:
         self.dial = dial
-        self._listener = socket.create_server((LOOPBACK, 0))
+        self._listener = socket.create_server((LOOPBACK, port))
         self.port: int = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, name="relay", daemon=True).start()
 

@@ -1,0 +1,66 @@
+"""A device's state as others hear of it, and the quarantine of one that keeps failing."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from orchestrator.farm.keeper import Notify
+from orchestrator.farm.pace import Every
+
+FAILURES_TO_QUARANTINE = 5
+_STEADY_SECONDS = 20.0
+_ABSENCE_SECONDS = 10.0
+_RECOVERY_SECONDS = 300.0
+
+
+class Health:
+    def __init__(self, name: str, notify: Notify) -> None:
+        self._name = name
+        self._notify = notify
+        self._lock = threading.Lock()
+        self._told = ("", "")
+        self._is_ours = True
+        self._failures = 0
+        self._passed_at: float | None = None
+        self._absences = Every(_ABSENCE_SECONDS)
+        self._recoveries = Every(_RECOVERY_SECONDS)
+
+    def tell(self, state: str, detail: str = "") -> None:
+        """Passes on what is news."""
+        if state not in ("down", "restarting"):
+            self._is_ours = state not in ("waiting", "drained")
+        if (state, detail) != self._told:
+            self._told = state, detail
+            self._notify(self._name, state, detail)
+
+    def leased(self) -> None:
+        if not self._is_ours:
+            self.tell("starting")
+
+    def passed(self) -> None:
+        with self._lock:
+            if self._failures >= FAILURES_TO_QUARANTINE:
+                self._failures = 0
+            self._passed_at = self._passed_at or time.monotonic()
+
+    def failed(self, state: str, reason: str, *, is_absent: bool = False) -> None:
+        """Attempts to reach an absent device come fast, so only some of them count."""
+        self.tell(state, reason)
+        # One that is drained or held by another may well be switched off on purpose.
+        if not self._is_ours or (is_absent and not self._absences.is_due()):
+            return
+        with self._lock:
+            if self._passed_at and time.monotonic() - self._passed_at > _STEADY_SECONDS:
+                self._failures = 0
+            self._passed_at = None
+            self._failures += 1
+            is_last_straw = self._failures == FAILURES_TO_QUARANTINE
+        if is_last_straw:
+            self.tell("quarantined", f"{FAILURES_TO_QUARANTINE} failures in a row; last: {reason}")
+
+    def recover_if_due(self, recover: Callable[[], str]) -> None:
+        """`recover` says how it went."""
+        is_quarantined = self._failures >= FAILURES_TO_QUARANTINE
+        if is_quarantined and self._is_ours and self._recoveries.is_due():
+            self.tell("recovering", "running its recover command")
+            self.tell("recovering", recover())

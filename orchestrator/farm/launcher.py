@@ -1,0 +1,127 @@
+"""Starts a device's RPC server over one connection: pushed, tunnelled and registered."""
+
+import random
+import shlex
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from orchestrator.farm.connect import ManagedDevice
+from orchestrator.farm.emulation import emulator_command
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.hardware import Hardware
+from orchestrator.farm.programs import Program, PythonServer
+from orchestrator.farm.push import push_bundle
+from orchestrator.farm.service import Service, python_command
+from orchestrator.farm.survey import Surveyed
+from orchestrator.farm.tracker import Tracker
+from orchestrator.farm.tracker_client import registrations
+from orchestrator.farm.transports.base import LOOPBACK, Transport
+from orchestrator.farm.transports.relay import Relay
+from orchestrator.farm.transports.script import path_word
+
+# Below the range that Linux hands to outgoing connections.
+_PORTS = range(20000, 32000)
+_PORT_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class ServerPlan:
+    device: ManagedDevice
+    hardware: Hardware
+    found: Surveyed
+    program: Program
+
+
+@dataclass(frozen=True)
+class Berth:
+    """What stays the same for a device from one server to the next."""
+
+    key: str
+    relay: Relay
+    tracker: Tracker
+    log: Path
+    tell: Callable[[str, str], None]
+
+
+class Launcher:
+    def __init__(self, plan: ServerPlan, berth: Berth, transport: Transport) -> None:
+        self._plan = plan
+        self._berth = berth
+        self._transport = transport
+        # Tunnels last as long as the connection, so later servers use the same ones.
+        self._reverse = cache(transport.reverse)
+        self._forward = cache(transport.forward)
+        fixed_port = plan.device.rpc_port
+        self._ports = [fixed_port] if fixed_port else random.sample(_PORTS, _PORT_ATTEMPTS)
+
+    def start(self, cancelled: threading.Event) -> Service:
+        command = (
+            f"{self._program()} server --host={LOOPBACK} --key={self._berth.key}"
+            f" --tracker={LOOPBACK}:{self._reverse(self._berth.tracker.local_port)}"
+            ' --work-dir="$work/rpc"'
+        )
+        *first_tries, last_try = self._ports
+        for port in first_tries:
+            try:
+                return self._start_on(port, command, cancelled)
+            except StepError as error:
+                if error.step != "port taken":
+                    raise
+        return self._start_on(last_try, command, cancelled)
+
+    def _program(self) -> str:
+        """The command up to the server's own arguments."""
+        plan, transport = self._plan, self._transport
+        words = ["exec"]
+        if affinity := plan.found.affinity:
+            # A mask, since toybox's taskset takes no list.
+            words.append(f"taskset {sum(1 << core for core in set(affinity)):x}")
+        if isinstance(plan.program, PythonServer):
+            python, isolated = plan.program.python, plan.program.isolated
+            return " ".join([*words, python_command(python, "server", isolated=isolated)])
+        chosen_cache = plan.device.env.get("ORCHESTRATE_CACHE")
+        cache_dir = path_word(chosen_cache) if chosen_cache else transport.cache_dir
+        folder = shlex.quote(push_bundle(transport, plan.program, cache_dir, self._tell_of_push))
+        if plan.found.emulated and plan.hardware.emulator:
+            words.append(emulator_command(plan.hardware.emulator))
+        # A user's own server need not have an rpath.
+        libraries = f'LD_LIBRARY_PATH={folder}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
+        return f"export {libraries}; {' '.join(words)} {folder}/tvm_rpc"
+
+    def _tell_of_push(self, size: int) -> None:
+        self._berth.tell("pushing", f"the runtime, {size / 1e6:.1f} MB")
+
+    def _start_on(self, port: int, command: str, cancelled: threading.Event) -> Service:
+        service = Service(
+            self._transport,
+            f"{command} --port={port} --port-end={port + 1}",
+            self._berth.log,
+            env=self._environment(),
+            work_dir=self._plan.device.work_dir,
+        )
+        with ExitStack() as on_failure:
+            on_failure.callback(service.close)
+            # Before it registers, as a waiting client is sent here the moment it does.
+            self._berth.relay.dial = self._forward(port)
+            service.wait_until(lambda: service.folder and self._is_registered(port), cancelled)
+            on_failure.pop_all()
+        return service
+
+    def _environment(self) -> dict[str, str]:
+        device, found = self._plan.device, self._plan.found
+        env = {"TVM_NUM_THREADS": str(found.threads)}
+        if found.affinity or device.slot or found.emulated:
+            # TVM would pin its threads to the machine's first cores, whatever it was given.
+            env["TVM_BIND_THREADS"] = "0"
+        return env | dict(device.env)
+
+    def _is_registered(self, port: int) -> bool:
+        try:
+            servers = registrations(self._berth.tracker.address)
+        except StepError:
+            return False  # The tracker's absence is no fault of the device's.
+        return any(each.key == self._berth.key and each.port in (port, None) for each in servers)

@@ -1,0 +1,49 @@
+"""Servers that somebody else registered on the tracker. They can only be waited for."""
+
+import threading
+
+from orchestrator.farm.health import Health
+from orchestrator.farm.keeper import Notify
+from orchestrator.farm.members import is_loopback
+from orchestrator.farm.pace import BackOff
+from orchestrator.farm.pool import ServedDevice
+from orchestrator.farm.tracker_client import registered_under
+from orchestrator.messages.endpoint import Endpoint
+from orchestrator.spec.inventory import TrackerDevice
+
+
+def already_registered(
+    device: TrackerDevice, address: tuple[str, int], notify: Notify, closed: threading.Event
+) -> list[ServedDevice]:
+    servers = registered_under(device.key, address)
+    served = []
+    for number, server in enumerate(servers, 1):
+        endpoint = Endpoint(
+            name=f"{device.name}-{number}" if len(servers) > 1 else device.name,
+            tracker_host=address[0],
+            tracker_port=address[1],
+            key=device.key,
+            tunnel_port=None,
+            hardware_id=f"{address[0]}:{address[1]}/{device.key}/{number}",
+            on_host=is_loopback(address[0]) and is_loopback(server.host),
+            emulated=False,
+        )
+        served.append(_offered(endpoint, Health(endpoint.name, notify), closed))
+    return served
+
+
+def _offered(endpoint: Endpoint, health: Health, closed: threading.Event) -> ServedDevice:
+    back_off = BackOff()
+
+    def offer_after(seconds: float) -> None:
+        if not closed.wait(seconds):
+            health.tell("ready")
+
+    def restart(reason: str) -> None:
+        detail = f"{reason}; only whoever started its server can restart it"
+        health.failed("down", detail, is_absent=True)
+        pause = back_off.next_pause()
+        threading.Thread(target=offer_after, args=(pause,), name="offer", daemon=True).start()
+
+    health.tell("ready")
+    return ServedDevice(endpoint, restart, health.passed)

@@ -1,0 +1,34 @@
+# The folder in which all users of a machine queue for it. Each has two files there:
+#   ID.ticket  its warden's place and stamps, and on a second line who it is, as JSON in hex
+#   ID.beat    STATE NUMBER SINCE COUNT [the stamp of its server], rewritten at each heartbeat
+# A file NAME.drain takes the machine, or a slot, out of service.
+#
+# Expects: processes.sh; $locks, the folder above.
+
+leases=$locks/orchestrate-leases
+umask 022
+
+# Not sticky: anybody must be able to clear a dead holder's files away.
+make_leases() {
+    mkdir -p "$locks" && { mkdir -m 777 "$leases" 2>/dev/null || [ -d "$leases" ]; } &&
+        [ ! -L "$leases" ] && [ -w "$leases" ]
+}
+
+evict() { rm -f "$leases/$1.ticket" "$leases/$1.beat"; }
+
+# Prints a line for each ticket and mark. It starts no program, which would disturb a timing.
+look() {
+    for file in "$leases"/*.ticket "$leases"/*.drain; do
+        [ -f "$file" ] || continue
+        name=${file##*/} first= who= state= number= since= count= server=
+        { read -r state number since count server <"${file%.*}.beat"; } 2>/dev/null
+        { { read -r first; read -r who; } <"$file"; } 2>/dev/null
+        if [ "${name##*.}" = drain ]; then
+            echo "drain $first"
+        elif are_gone $first $server; then
+            evict "${name%.*}"
+        else
+            echo "ticket ${name%.*} ${state:-aside} ${number:-0} ${since:-0} ${count:-0} $who"
+        fi
+    done
+}

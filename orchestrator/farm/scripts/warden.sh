@@ -1,0 +1,62 @@
+# Keeps one ticket. It runs each line of stdin, and prints $over after it. When stdin ends, or has
+# been silent for a whole $patience seconds, it ends the server and only then gives the ticket up.
+#
+# Expects: leases.sh; $id; $who; $over; $patience.
+
+stop() {
+    trap '' HUP INT TERM PIPE
+    [ -z "$minded" ] || reap "$minded"
+    evict "$id"
+    [ -z "$watchdog" ] || kill "$watchdog" 2>/dev/null
+    exit 0
+}
+
+# In place, so that a reader never finds the file empty and a full disk does not matter.
+beat() {
+    beats=$((beats + 1))
+    [ -f "$leases/$id.ticket" ] && [ ! -L "$leases/$id.beat" ] &&
+        echo "$standing $beats $own_server" 1<>"$leases/$id.beat" || stop
+}
+
+# stand STATE NUMBER SINCE
+stand() { standing=$*; beat; }
+
+# mind FOLDER: the lease now lasts as long as the service there, and the other way round.
+mind() {
+    minded=$1 own_server=
+    if read_ours "$1/owner"; then set -- $line; own_server=$4; fi
+    beat
+}
+
+# replace ID: ends what is left of a warden on an earlier connection.
+replace() {
+    if read_ours "$leases/$1.ticket"; then end_all $line; fi
+    evict "$1"
+}
+
+minded= own_server= watchdog= beats=0
+trap stop HUP INT TERM PIPE
+stamp "$own_pid"; stamps=$stamp
+stamp $$
+make_leases && (set -C; { echo "$place $stamps $stamp"; echo "$who"; } >"$leases/$id.ticket") || {
+    echo "cannot write to $leases"
+    stop
+}
+stand aside 0 0
+
+(
+    trap 'kill $!; exit' TERM
+    seen=
+    while sleep "$patience" & wait $! && read -r now <"$leases/$id.beat" && [ "$now" != "$seen" ]; do
+        seen=$now
+    done
+    kill "$own_pid"
+) </dev/null >/dev/null 2>&1 &
+watchdog=$!
+
+while read -r request; do
+    beat
+    eval "$request" </dev/null
+    echo "$over"
+done
+stop
