@@ -11,6 +11,7 @@ from orchestrator.cli import (
     check,
     devices,
     export,
+    farm,
     init,
     logs,
     run,
@@ -35,6 +36,7 @@ for command in (
     schema.schema,
 ):
     app.command()(command)
+app.add_typer(farm.app, name="farm")
 app.add_typer(toolchain.app, name="toolchain")
 
 

@@ -3,6 +3,8 @@
 import base64
 import os
 import signal
+import socket
+import ssl
 import subprocess
 import tempfile
 import time
@@ -11,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
@@ -48,11 +50,21 @@ def post(url: SecretStr, body: bytes) -> None:
             if answer.code < 500 and answer.code not in _WORTH_RETRYING:
                 raise Undelivered(cause) from None
         except (OSError, HTTPException, ValueError) as error:
-            reason = getattr(error, "reason", error)
-            number = getattr(reason, "errno", None)
-            is_plain = isinstance(reason, ConnectionError) and number
-            cause = os.strerror(number) if is_plain and number else type(reason).__name__
+            cause = _in_words(error.reason if isinstance(error, URLError) else error)
     raise Undelivered(f"{cause}, after {len(_PAUSES)} attempts")
+
+
+def _in_words(error: object) -> str:
+    """Never its own message, which may quote the URL."""
+    if isinstance(error, TimeoutError):
+        return f"no answer within {_REQUEST_SECONDS} s"
+    if isinstance(error, socket.gaierror):
+        return "its host's name was not found"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return "its certificate is not trusted"
+    if isinstance(error, OSError) and error.errno and not isinstance(error, ssl.SSLError):
+        return os.strerror(error.errno)
+    return f"the exchange broke off ({type(error).__name__})"
 
 
 def _request(secret: SecretStr, body: bytes) -> urllib.request.Request:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 # A second turn has to last this many times its overhead to be worth taking.
 _WORTHWHILE = 3
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -16,16 +18,18 @@ class Need:
     overhead: float = 120
     """The seconds that it takes to start up and to finish, without any tuning."""
 
+    @cached_property
+    def machines(self) -> frozenset[str]:
+        return frozenset(place.partition("/")[0] for place in self.hardware)
+
     @property
     def breadth(self) -> tuple[int, int]:
-        return len(self.hardware), sum("/" not in place for place in self.hardware)
+        """How many places it takes, and how many of those are whole machines."""
+        return len(self.hardware), len(self.hardware & self.machines)
 
     def clashes_with(self, other: "Need") -> bool:
-        return any(
-            f"{mine}/".startswith(f"{theirs}/") or theirs.startswith(f"{mine}/")
-            for mine in self.hardware
-            for theirs in other.hardware
-        )
+        mine, theirs = self.hardware, other.hardware
+        return bool(mine & theirs or mine & other.machines or theirs & self.machines)
 
 
 @dataclass(frozen=True)
@@ -95,8 +99,15 @@ class Timetable:
         priorities, overheads = self._longest_queue(need, behind, now, ends_at)
         if overheads >= left:
             return ends_at - left * (1 - need.overhead / overheads)
+        if priorities == need.priority:
+            return ends_at
         for_others = (left - overheads) * (1 - need.priority / priorities)
-        return ends_at - for_others - (overheads - need.overhead)
+        kept_back = for_others + overheads - need.overhead
+        # The order may turn out otherwise than forecast. At worst, they all go one by one.
+        at_worst = sum(other.overhead for other in behind)
+        if at_worst + need.overhead <= left + _ROUNDING:
+            kept_back = max(kept_back, at_worst)
+        return ends_at - kept_back
 
     def _longest_queue(
         self, first: Need, behind: Sequence[Need], now: float, ends_at: float
@@ -146,7 +157,8 @@ def _book_after(ahead: Sequence[_Booking], need: Need, pace: float) -> _Booking:
 
 def forecast(needs: Sequence[Need], lanes: int, now: float, ends_at: float) -> list[Turn]:
     """The turns in the order that they start, if each takes all of its share."""
-    timetable, turns = Timetable(needs, lanes, ends_at), []
+    timetable = Timetable(needs, lanes, ends_at)
+    turns: list[Turn] = []
     while len(turns) < len(needs):
         if turn := timetable.start_next(now):
             turns.append(turn)

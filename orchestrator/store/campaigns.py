@@ -79,8 +79,15 @@ def resume_or_create(database: Database, name: str, path: Path, *, fresh: bool) 
         if earlier and (not fresh or earlier.activity.is_going):
             return earlier
         night = Night(database, new_id(name))
-        columns = {"name": name, "path": _as_text(path), "fresh": fresh, "status": "queued"}
-        database.insert("campaigns", id=night.id, started_at=time.time(), **columns)
+        database.insert(
+            "campaigns",
+            id=night.id,
+            name=name,
+            path=_as_text(path),
+            fresh=fresh,
+            status="queued",
+            started_at=time.time(),
+        )
     return night
 
 

@@ -37,7 +37,10 @@ def plan_view(plan: Document) -> RenderableType:
 
 def _budget(step: Document) -> str:
     trials, seconds = step["trials"], step["tuning_seconds"]
-    limits = [trials is not None and f"{trials:,} trials", seconds and format_duration(seconds)]
+    limits = [
+        None if trials is None else f"{trials:,} trials",
+        seconds and format_duration(seconds),
+    ]
     return ", ".join(filter(None, limits)) or "its share"
 
 

@@ -1,0 +1,129 @@
+"""Resuming, failures and second turns, with a stand-in for the tuning itself."""
+
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator.errors import UnavailableError
+from orchestrator.runs.campaign_run import CampaignRun
+from orchestrator.runs.control import Control, Stopped
+from orchestrator.runs.job_run import JobRun, Outcome
+from orchestrator.store.campaigns import campaign_document
+from orchestrator.store.database import Database
+from orchestrator.store.runs import resume_or_create
+
+MATRIX = "matrix: {models: [tiny, resnet18, mobilenet_v1], tuning: {trials: 0}}\n"
+NAMES = ["tiny-local", "resnet18-local", "mobilenet_v1-local"]
+
+
+@pytest.fixture
+def night(campaign, inventory, monkeypatch):
+    """Runs a campaign. `acts` has what to call in a job's first turn, by the job's name."""
+
+    def night(text=MATRIX, acts=None, fresh=False):
+        turns, acts = [], dict(acts or {})
+
+        def run(self, control, share):
+            name = self.job.name
+            turns.append(SimpleNamespace(name=name, fresh=self.fresh, share=share))
+            keys = {"model": name, "tuner": "meta_schedule", "keys": ["local"]}
+            run = resume_or_create(database, name, name=name, fresh=self.fresh, **keys)
+            control.within(run.activity)
+            acts.pop(name, lambda _: None)(control)
+            if [turn.name for turn in turns].count(name) > 1:
+                run.parts[0].update(exhausted_budget="spent")
+            return Outcome(run, "succeeded", [])
+
+        monkeypatch.setattr(JobRun, "run", run)
+        outcome = CampaignRun(campaign(text), inventory, database, fresh).run(Control())
+        return SimpleNamespace(
+            **campaign_document(outcome.night),
+            stored=outcome.night,
+            exit_status=outcome.exit_status,
+            turns=turns,
+            ran=[turn.name for turn in turns],
+        )
+
+    with Database() as database:
+        yield night
+
+
+def interrupt(control):
+    control.interrupt.set()
+    raise Stopped
+
+
+def cancel_the_run(control):
+    raise Stopped
+
+
+def no_device(control):
+    raise UnavailableError("no device")
+
+
+def test_a_bug_and_a_failure_stop_no_other_job(night):
+    ended = night(acts={NAMES[0]: lambda _: 1 / 0, NAMES[1]: no_device})
+    assert (ended.status, ended.exit_status) == ("partial", 1)
+    assert [job["status"] for job in ended.jobs] == ["failed", "failed", "succeeded"]
+    assert "an unexpected ZeroDivisionError" in ended.jobs[0]["error"]
+    assert "Traceback" in ended.stored.activity.log_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("acts", "verdict"),
+    [
+        ({}, ("succeeded", 0)),
+        (dict.fromkeys(NAMES, no_device), ("failed", 3)),
+        ({NAMES[0]: cancel_the_run}, ("partial", 1)),
+        ({NAMES[2]: interrupt}, ("interrupted", 130)),
+    ],
+)
+def test_the_status_and_the_exit_status(night, acts, verdict):
+    ended = night(acts=acts)
+    assert (ended.status, ended.exit_status) == verdict
+
+
+def test_a_resume_keeps_the_id_the_time_spent_and_the_finished_jobs(night):
+    first = night(f"{MATRIX}time: 8h", {NAMES[1]: interrupt})
+    assert first.ran == NAMES[:2]
+    assert first.stored.row["seconds_spent"] > 0
+    first.stored.update(seconds_spent=6 * 3600)
+
+    second = night(f"{MATRIX}time: 8h")
+    assert (second.campaign, second.status, second.ran) == (first.campaign, "succeeded", NAMES[1:])
+    assert second.stored.row["ends_at"] - time.time() == pytest.approx(2 * 3600, abs=600)
+    assert second.stored.row["seconds_spent"] > 6 * 3600
+
+    third = night(f"{MATRIX}time: 8h")
+    assert (third.campaign != first.campaign, third.ran) == (True, NAMES)
+    assert [job["run"] for job in third.jobs] == [job["run"] for job in second.jobs]
+
+
+def test_a_finished_job_that_was_changed_is_done_again(night):
+    night(acts={NAMES[1]: interrupt})
+    assert night(MATRIX.replace("trials: 0", "trials: 5")).ran == NAMES
+
+
+def test_a_fresh_campaign_stays_fresh_for_the_jobs_that_it_had_not_begun(night):
+    assert [turn.fresh for turn in night(acts={NAMES[1]: interrupt}, fresh=True).turns] == [1, 1]
+    assert [turn.fresh for turn in night().turns] == [False, True]
+
+
+def test_a_job_with_budget_left_gets_the_time_that_others_did_not_use(night):
+    text = "time: 8h\njobs: a.yaml\nmatrix: {models: resnet18, tuning: {trials: 0}}"
+    ended = night(text, fresh=True)
+    assert [(turn.name, turn.fresh) for turn in ended.turns] == [
+        ("a", True),
+        ("resnet18-local", True),
+        ("a", False),
+    ]
+    first, _, again = (turn.share for turn in ended.turns)
+    assert first.finish_by < again.finish_by == again.give_up_at == ended.stored.row["ends_at"]
+
+
+def test_a_quarantine_in_a_job_is_notified(night, webhook):
+    acts = {NAMES[0]: lambda control: control.on_quarantine("pi-1", "keeps failing")}
+    night(f"{MATRIX}notify: {{webhook: '{webhook.url}'}}", acts)
+    events = sorted(event["event"] for event in webhook.events)
+    assert events == ["campaign_finished", "device_quarantined"]
