@@ -21,6 +21,9 @@ class Model(Protocol):
     def recipe(self, trial: Trial) -> Recipe:
         """How a worker builds that trial's kernel again."""
 
+    def build_untuned(self) -> Any:
+        """The best that can be made without records."""
+
     def build(self, records: Sequence[Trial]) -> tuple[Any, int]:
         """The whole model, ready for `export_library`, and how many tasks used a record."""
 

@@ -92,7 +92,10 @@ class _Service:
                     return protocol.Rematched(rematch(self._lab, self._model, request.finalists))
             case protocol.Build():
                 with step("build"), self._gate.working():
-                    module, tuned_tasks = self._model.build(request.records)
+                    if request.records is None:
+                        module, tuned_tasks = self._model.build_untuned(), 0
+                    else:
+                        module, tuned_tasks = self._model.build(request.records)
                     linking.export(module, request.path, self._machine.link_command)
                 return protocol.Built(tuned_tasks)
             case protocol.Evaluate():

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import socket
 import threading
+import types
 import typing
 from collections.abc import Iterator
 from functools import cache
@@ -43,9 +44,13 @@ class Channel:
 
 
 def _decode(kind: Any, value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(kind, types.UnionType):
+        return _decode(typing.get_args(kind)[0], value)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        types = _field_types(kind)
-        return kind(**{name: _decode(types[name], field) for name, field in value.items()})
+        hints = _field_types(kind)
+        return kind(**{name: _decode(hints[name], field) for name, field in value.items()})
     if typing.get_origin(kind) is list:
         return [_decode(typing.get_args(kind)[0], item) for item in value]
     return value

@@ -128,9 +128,10 @@ class Rematched:
 
 @dataclass(frozen=True)
 class Build:
-    """Build the whole model with these records, or untuned with none."""
+    """Build the whole model."""
 
-    records: list[Trial]
+    records: list[Trial] | None
+    """None for the untuned module."""
     path: str
 
 

@@ -43,7 +43,7 @@ class ModuleMaker:
 
     def untuned(self) -> Module:
         """Made first, so that a model which TVM gets wrong does not cost a night."""
-        module = self._build([], "untuned")
+        module = self._build(None, "untuned")
         if fault := self._fault_of(module):
             raise WrongOutput(
                 f"even the untuned module is wrong: {fault}",
@@ -69,7 +69,7 @@ class ModuleMaker:
             "Run the same command again to go on banning, or widen `verify` if it is rounding.",
         )
 
-    def _ban_one_of(self, records: Sequence[Trial], fault: str) -> None:
+    def _ban_one_of(self, records: list[Trial], fault: str) -> None:
         """Bisect: the first `right` records make a right module, and the first `wrong` don't."""
         right, wrong = 0, len(records)
         while wrong - right > 1:
@@ -78,21 +78,21 @@ class ModuleMaker:
                 right = middle
             else:
                 wrong = middle
+        if right == 0 and not isinstance(self._right_or_fault([], "suspect"), Module):
+            raise WrongOutput(f"the tuned module is wrong, and no record is to blame: {fault}")
         culprit = records[right]
         self.part.ban(culprit, "wrong output", fault)
         name = next(task.name for task in self.part.tasks() if task.workload == culprit.workload)
         self.control.say(f"banned a record of {name}")
 
-    def _right_or_fault(self, records: Sequence[Trial], name: str) -> Module | str:
-        try:
-            module = self._build(records, name)
-        except StepFailed as failure:
-            return failure.cause
+    def _right_or_fault(self, records: list[Trial], name: str) -> Module | str:
+        # A failed build bans nothing: its cause is more likely this machine than a record.
+        module = self._build(records, name)
         return self._fault_of(module) or module
 
-    def _build(self, records: Sequence[Trial], name: str) -> Module:
+    def _build(self, records: list[Trial] | None, name: str) -> Module:
         path = self.folder / f"{name}{self.suffix}"
-        built = self.engine.ask(lambda: protocol.Build(list(records), str(path)), protocol.Built)
+        built = self.engine.ask(lambda: protocol.Build(records, str(path)), protocol.Built)
         return Module(path, built.tuned_tasks)
 
     def _fault_of(self, module: Module) -> str | None:

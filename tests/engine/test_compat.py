@@ -41,6 +41,8 @@ if "check_remote" in inspect.getsource(auto_scheduler.RPCRunner.__init__):
 dense = topi.nn.dense(te.placeholder((1, 8)), te.placeholder((8, 8)))
 if [axis.var.name for axis in dense.op.axis] == ["i0", "i1"]:
     print("dense axes have digits")
+if tvm.target.Target("llvm -mtriple=aarch64-linux-gnu").keys[0] == "arm_cpu":
+    print("ARM's operators come first")
 """
 
 
@@ -48,7 +50,7 @@ if [axis.var.name for axis in dense.op.axis] == ["i0", "i1"]:
     ("chain", "script", "reasons"),
     [
         ("relax", RELAX, ["imports every intrinsic", "clip is opaque", "index maps have no JSON"]),
-        ("relay", RELAY, ["the runner waits for a session", "dense axes have digits"]),
+        ("relay", RELAY, ["the runner waits for a session", "dense axes have digits", "ARM's operators come first"]),
     ],
     ids=["relax", "relay"],
 )

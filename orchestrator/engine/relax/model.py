@@ -44,6 +44,9 @@ class RelaxModel:
     def recipe(self, trial: Trial) -> Recipe:
         return kernel_recipe(self._spaces[trial.workload].replay(trial.record).mod, self._machine)
 
+    def build_untuned(self) -> Any:
+        return self.build([])[0]
+
     def build(self, records: Sequence[Trial]) -> tuple[Any, int]:
         chosen = {trial.workload: trial.record for trial in records}
         module, used = self._module.clone(), set()

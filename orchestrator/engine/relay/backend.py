@@ -8,7 +8,7 @@ from orchestrator.engine.relay.executor import LoadedGraph
 from orchestrator.engine.relay.kernels import sentinel_recipe
 from orchestrator.engine.relay.model import RelayModel
 
-compat.name_packable_axes_with_letters()
+compat.mend_dense_weight_packing()
 
 BACKEND = Backend(
     open_model=RelayModel,

@@ -1,12 +1,10 @@
 """Work-arounds for TVM 0.19, each with its reason. tests/engine/test_compat.py watches them."""
 
-import inspect
 from collections.abc import Callable, Sequence
-from string import ascii_lowercase
 from typing import Any
 
 import tvm
-from tvm import auto_scheduler, te
+from tvm import auto_scheduler, te, topi
 from tvm.auto_scheduler import _ffi_api, measure
 
 WHOLE_ROUND = 1 << 16
@@ -35,18 +33,41 @@ def measure_through(
     return auto_scheduler.LocalBuilder(n_parallel=WHOLE_ROUND), runner
 
 
-def name_packable_axes_with_letters() -> None:
-    """Weight packing writes layouts like `8i4k`, and misreads axes that are named `i0` and `i1`.
-
-    Dense layers have such axes, so that every one of their candidates would fail to build.
+def mend_dense_weight_packing() -> None:
+    """No candidate of a dense layer builds: packing misreads its axis names, `i0` and `i1`, as
+    extents, and a misplaced bracket in `topi.nn.matmul` then raises on any packed weight.
     """
-    stock = te.compute
+    stock = topi.nn.dense
 
-    def compute(shape: Sequence[Any], rule: Any, *args: Any, **options: Any) -> Any:
-        signature = inspect.getfullargspec(rule)
-        is_packable = "layout_free_placeholders" in (options.get("attrs") or {})
-        if is_packable and signature.varargs and not signature.args:
-            options.setdefault("varargs_names", [f"i{c}" for c in ascii_lowercase[: len(shape)]])
-        return stock(shape, rule, *args, **options)
+    def dense(
+        data: Any,
+        weight: Any,
+        bias: Any = None,
+        out_dtype: Any = None,
+        layout: str = "",
+        *rest: Any,
+    ) -> Any:
+        if len(data.shape) != 2 or bias is not None:
+            return stock(data, weight, bias, out_dtype, layout, *rest)
+        dtype, units = out_dtype or data.dtype, weight.shape[0]
+        if layout:
+            units, _ = auto_scheduler.get_shape_from_rewritten_layout(layout, ["j", "k"])
+            auto_scheduler.remove_index_check(weight)
+        k = te.reduce_axis((0, data.shape[1]), name="k")
+        product = te.compute(
+            (data.shape[0], units),
+            lambda i, j: te.sum(data[i, k].astype(dtype) * weight[j, k].astype(dtype), axis=k),
+            name="T_matmul_NT",
+            tag="dense",
+            attrs={"layout_free_placeholders": [weight]},
+        )
+        return auto_scheduler.rewrite_compute_body(product, layout) if layout else product
 
-    te.compute = compute
+    topi.nn.dense = dense
+
+
+def target_for_auto_scheduler(target: dict[str, Any]) -> Any:
+    """On ARM, Relay turns each convolution into a padded matrix product that was laid out for its
+    hand-written schedules. With the key `cpu` first, the search gets the plain convolution.
+    """
+    return tvm.target.Target({"keys": ["cpu"], **target} if target["kind"] == "llvm" else target)

@@ -9,7 +9,7 @@ from tvm import auto_scheduler, relay
 from tvm.auto_scheduler.measure_record import load_record_from_string
 
 from orchestrator.engine.measure.candidates import Measure, Recipe
-from orchestrator.engine.relay import records
+from orchestrator.engine.relay import compat, records
 from orchestrator.engine.relay.executor import input_name
 from orchestrator.engine.relay.guesses import default_state
 from orchestrator.engine.relay.kernels import kernel_recipe
@@ -20,7 +20,7 @@ from orchestrator.messages.protocol import Machine, Task, Trial
 
 class RelayModel:
     def __init__(self, onnx_path: str, machine: Machine) -> None:
-        self._target = tvm.target.Target(machine.target)
+        self._target = compat.target_for_auto_scheduler(machine.target)
         self._vector_unit = VectorUnit.of(machine) if machine.target["kind"] == "llvm" else None
         self._imported = _import(onnx_path)
         self._channels_last = _with_channels_last(self._imported)
@@ -37,11 +37,14 @@ class RelayModel:
     def recipe(self, trial: Trial) -> Recipe:
         return kernel_recipe(load_record_from_string(trial.record)[0])
 
+    def build_untuned(self) -> Any:
+        if self._vector_unit:
+            return self.build([])[0]
+        # There are no guesses for a GPU. Relay's own schedules are best in the layout they pick.
+        with tvm.transform.PassContext(opt_level=3):
+            return relay.build(self._imported, self._target)
+
     def build(self, records: Sequence[Trial]) -> tuple[Any, int]:
-        if not records:
-            # Relay's hand-written schedules are at their best in the layout that they pick.
-            with tvm.transform.PassContext(opt_level=3):
-                return relay.build(self._imported, self._target), 0
         history = _CountingHistory([load_record_from_string(trial.record) for trial in records])
         covered = {trial.workload for trial in records}
         uncovered = [task for task in self.tasks if task.workload not in covered]
