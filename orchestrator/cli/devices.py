@@ -12,6 +12,8 @@ from orchestrator.errors import InputError, UnavailableError
 if TYPE_CHECKING:
     from orchestrator.farm.survey import Surveyed
 
+_COLOURS = {"ready": "green", "failed": "red", "quarantined": "red"}
+
 PoolArgument = Annotated[
     str | None, typer.Argument(metavar="[KEY]", help="Probe only the pool with this key.")
 ]
@@ -25,10 +27,12 @@ def devices(
     adb_port: AdbPortOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Probe the devices: whether they can be reached, their hardware, target and runtime."""
+    """Probe the devices: their reach, hardware, target, runtime, health and holder."""
     from orchestrator.farm.description import describe
     from orchestrator.farm.survey import survey
     from orchestrator.spec.inventory import load_inventory
+    from orchestrator.store.database import Database
+    from orchestrator.store.devices import quarantines
 
     if discover and pool:
         raise InputError("--discover takes no pool", "It lists every attached phone.")
@@ -46,10 +50,13 @@ def devices(
     surveyed = survey(chosen, inventory, None)
     for found in surveyed:
         found.close()
+    with Database() as database:
+        quarantined = quarantines(database)
     if as_json:
-        print_json({"devices": [describe(found) for found in surveyed]})
+        entries = [describe(found, quarantined.get(found.spec.name)) for found in surveyed]
+        print_json({"devices": entries})
     elif surveyed:
-        _show(surveyed)
+        _show(surveyed, quarantined)
     if not surveyed:
         remedy = "Add some under `devices`, or name a key that the tracker has."
         raise UnavailableError("the inventory lists no device", remedy)
@@ -57,19 +64,21 @@ def devices(
         raise UnavailableError("no device is usable")
 
 
-def _show(surveyed: "list[Surveyed]") -> None:
+def _show(surveyed: "list[Surveyed]", quarantined: dict[str, str]) -> None:
     from rich import box
     from rich.table import Table
     from rich.text import Text
 
-    from orchestrator.farm.description import summarise
+    from orchestrator.farm.description import state_of, summarise
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("device", "pool", "state", "details"):
         table.add_column(heading, overflow="fold", max_width=None if heading == "details" else 18)
     for found in surveyed:
-        state = Text("failed", "red") if found.error else Text("ready", "green")
-        table.add_row(found.spec.name, found.spec.key, state, "\n".join(summarise(found)))
+        quarantine = quarantined.get(found.spec.name)
+        state, details = state_of(found, quarantine), "\n".join(summarise(found, quarantine))
+        shown = Text(state, _COLOURS.get(state, "yellow"))
+        table.add_row(found.spec.name, found.spec.key, shown, details)
     console.print(table)
     for found in surveyed:
         if found.error:

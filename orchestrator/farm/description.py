@@ -4,15 +4,44 @@ from dataclasses import asdict
 
 from orchestrator.farm.hardware import Hardware
 from orchestrator.farm.survey import Surveyed
+from orchestrator.farm.tickets import Queue, Ticket
+from orchestrator.farm.vitals import pause_on_arrival
+from orchestrator.spec.inventory import TrackerDevice
 
 
-def describe(found: Surveyed) -> dict[str, object]:
+def state_of(found: Surveyed, quarantine: str | None) -> str:
+    if found.queue and found.queue.drain:
+        return "drained"
+    if quarantine:
+        return "quarantined"
+    if found.error:
+        return "failed"
+    if found.queue and found.queue.in_state("holds"):
+        return "held"
+    if isinstance(found.spec, TrackerDevice) or not found.hardware:
+        return "ready"
+    return pause_on_arrival(found.spec, found.hardware) or "ready"
+
+
+def describe_queue(queue: Queue) -> dict[str, object]:
+    holders = [_describe_ticket(ticket) for ticket in queue.in_state("holds")]
+    return {
+        "holder": holders[0] if holders else None,
+        "waiting": [_describe_ticket(ticket) for ticket in queue.in_state("waits")],
+        "drained": queue.drain and queue.drain.model_dump(),
+    }
+
+
+def describe(found: Surveyed, quarantine: str | None = None) -> dict[str, object]:
     error, hardware = found.error, found.hardware
     return {
         "name": found.spec.name,
         "key": found.spec.key,
         "transport": found.spec.transport,
         "usable": error is None,
+        "state": state_of(found, quarantine),
+        "quarantined": quarantine,
+        **describe_queue(found.queue or Queue([], None)),
         "error": error and {"step": error.step, "cause": error.detail, "remedy": error.remedy},
         "hardware": hardware and _describe_hardware(hardware),
         "target": str(found.target) if found.target else None,
@@ -23,9 +52,13 @@ def describe(found: Surveyed) -> dict[str, object]:
     }
 
 
-def summarise(found: Surveyed) -> list[str]:
+def summarise(found: Surveyed, quarantine: str | None = None) -> list[str]:
     """A few short lines."""
     lines = [f"{found.error.step} (see below)"] if found.error else []
+    if quarantine:
+        lines.append(f"quarantined: {quarantine}")
+    if found.queue:
+        lines += _queue_lines(found.queue)
     if hardware := found.hardware:
         lines += [f"{hardware.cpu_model}, {_resources(hardware)}", _system(hardware)]
         if hardware.abi:
@@ -37,6 +70,17 @@ def summarise(found: Surveyed) -> list[str]:
     if found.runtime:
         lines.append(f"runtime: {found.runtime}")
     return lines
+
+
+def _queue_lines(queue: Queue) -> list[str]:
+    lines = [f"drained {queue.drain}"] if queue.drain else []
+    lines += [f"held by {ticket}" for ticket in queue.in_state("holds")]
+    lines += [f"awaited by {ticket}" for ticket in queue.in_state("waits")]
+    return list(dict.fromkeys(lines))
+
+
+def _describe_ticket(ticket: Ticket) -> dict[str, object]:
+    return ticket.claimant.model_dump(include={"user", "purpose", "slot"}) | {"since": ticket.since}
 
 
 def _describe_hardware(hardware: Hardware) -> dict[str, object]:

@@ -9,11 +9,13 @@ from typing import get_args
 
 from orchestrator.farm.android import big_cores, probe_phone
 from orchestrator.farm.connect import ManagedDevice, connect
+from orchestrator.farm.drain import read_queue
 from orchestrator.farm.emulation import as_emulated
 from orchestrator.farm.errors import DeviceError, StepError, blame
 from orchestrator.farm.hardware import Hardware
 from orchestrator.farm.probe import probe
 from orchestrator.farm.targets import derive_target, vector_bytes
+from orchestrator.farm.tickets import Queue
 from orchestrator.farm.tracker_client import registered_under
 from orchestrator.farm.transports.base import Transport
 from orchestrator.farm.transports.script import run_script
@@ -48,6 +50,8 @@ class Surveyed:
     emulated: bool = False
     tvm_versions: dict[str, str] = field(default_factory=dict)
     """By the path of each Python that the inventory names on the device."""
+    queue: Queue | None = None
+    """Its holders, waiters and drain at the time."""
     _transport: Transport | None = field(default=None, repr=False)
 
     def take_transport(self) -> Transport | None:
@@ -104,6 +108,7 @@ def _survey_one(device: Device, inventory: Inventory, toolchain: ToolchainName |
                 read_hardware = probe_phone if isinstance(device, AdbDevice) else probe
                 _describe(found, device, read_hardware(transport))
                 _read_own_sensor(found, device, transport)
+                found.queue = read_queue(transport, device)
                 _find_runtime(found, device, transport, toolchain)
                 on_failure.pop_all()
     except (StepError, OSError) as error:

@@ -1,5 +1,6 @@
 """The tracker of a farm: launched here or over SSH, or one that already runs."""
 
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -40,7 +41,11 @@ class Tracker:
         self._log = log
         self._notify = notify
         self._on_launch = on_launch
-        self._relay = Relay(partial(dial_tcp, *spec.address) if spec.address else None, port)
+        try:
+            self._relay = Relay(partial(dial_tcp, *spec.address) if spec.address else None, port)
+        except OSError as error:
+            cause = f"cannot listen on port {port}: {os.strerror(error.errno or 0)}"
+            raise DeviceError(NAME, "port taken", cause, "Choose another with --port.") from None
         self.local_port = self._relay.port
         """Leads to the tracker from this machine's loopback, for the devices' reverse tunnels."""
         self.address = spec.address or (LOOPBACK, self.local_port)

@@ -1,9 +1,9 @@
-"""Asks a TVM tracker which servers it has."""
+"""Speaks to a TVM tracker, without TVM."""
 
 import json
 import socket
 import struct
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from orchestrator.farm.errors import StepError
 from orchestrator.farm.transports.relay import CONNECT_SECONDS, dial_tcp
 
 _MAGIC = struct.pack("<i", 0x2F271)
-_SUMMARY = 6
+_PUT, _REQUEST, _UPDATE_INFO, _SUMMARY, _PENDING_KEYS = 3, 4, 5, 6, 7
 _MAX_REPLY_BYTES = 1 << 24
 
 
@@ -23,13 +23,55 @@ class Registration:
     """The address is None for old C++ and Java servers, which don't report it."""
 
 
+class TrackerConnection:
+    """Raises OSError, or ValueError for an answer that is not a tracker's."""
+
+    def __init__(self, address: tuple[str, int]) -> None:
+        self._socket = dial_tcp(*address)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self._socket.settimeout(CONNECT_SECONDS)
+            self._socket.sendall(_MAGIC)
+            if receive(self._socket, len(_MAGIC)) != _MAGIC:
+                raise ValueError("wrong magic number")
+            on_failure.pop_all()
+
+    def summary(self) -> Any:
+        return self._call(_SUMMARY)[1]
+
+    def request(self, key: str) -> str:
+        """The match key of a free server."""
+        _, (_, _, match_key) = self._call(_REQUEST, key, "", 1)
+        return str(match_key)
+
+    def introduce(self, key: str, address: tuple[str, int]) -> None:
+        self._call(_UPDATE_INFO, {"key": f"server:{key}", "addr": address})
+
+    def offer(self, key: str, address: tuple[str, int], match_key: str) -> None:
+        self._call(_PUT, key, (address[1], match_key), address[0])
+
+    def ungranted(self) -> list[str]:
+        """The match keys that were offered on this connection and that nobody has been given."""
+        return list(self._call(_PENDING_KEYS))
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _call(self, *request: object) -> Any:
+        message = json.dumps(request).encode()
+        self._socket.sendall(struct.pack("<i", len(message)) + message)
+        (size,) = struct.unpack("<I", receive(self._socket, 4))
+        if size > _MAX_REPLY_BYTES:
+            raise ValueError("oversized reply")
+        return json.loads(receive(self._socket, size))
+
+
 def registrations(address: tuple[str, int]) -> list[Registration]:
     where = f"{address[0]} port {address[1]}"
     remedy = "Check `tracker.address`, and that the tracker is running."
     try:
-        with closing(dial_tcp(*address)) as connection:
-            connection.settimeout(CONNECT_SECONDS)
-            return [_registration(server) for server in _summary(connection)["server_info"]]
+        with closing(TrackerConnection(address)) as tracker:
+            return [_registration(server) for server in tracker.summary()["server_info"]]
     except OSError as error:
         cause = f"cannot reach the tracker at {where}: {error.strerror or error}"
         raise StepError("tracker", cause, remedy) from None
@@ -50,19 +92,7 @@ def registered_under(key: str, address: tuple[str, int]) -> list[Registration]:
     )
 
 
-def _summary(connection: socket.socket) -> Any:
-    connection.sendall(_MAGIC)
-    if _receive(connection, len(_MAGIC)) != _MAGIC:
-        raise ValueError("wrong magic number")
-    request = json.dumps([_SUMMARY]).encode()
-    connection.sendall(struct.pack("<i", len(request)) + request)
-    (size,) = struct.unpack("<I", _receive(connection, 4))
-    if size > _MAX_REPLY_BYTES:
-        raise ValueError("oversized reply")
-    return json.loads(_receive(connection, size))[1]
-
-
-def _receive(connection: socket.socket, size: int) -> bytes:
+def receive(connection: socket.socket, size: int) -> bytes:
     data = b""
     while len(data) < size:
         if not (more := connection.recv(size - len(data))):

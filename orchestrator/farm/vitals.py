@@ -49,10 +49,8 @@ class Limits:
     def __init__(self, device: ManagedDevice, hardware: Hardware, on_reading: OnReading) -> None:
         self._device = device
         self._on_reading = on_reading
-        self._hottest = device.max_temperature or _default_limit(device, hardware)
-        self._emptiest = 0
-        if isinstance(device, AdbDevice):
-            self._emptiest = _LEAST_BATTERY if device.min_battery is None else device.min_battery
+        self._hottest = _temperature_limit(device, hardware)
+        self._emptiest = _battery_limit(device)
         self._readings = Every(_PHONE_SECONDS if isinstance(device, AdbDevice) else _BOARD_SECONDS)
         self._records = Every(_RECORD_SECONDS)
         self._pauses: dict[str, str] = {}
@@ -89,8 +87,26 @@ class Limits:
             self._on_reading(self._device.name, "battery", vitals.battery.percent)
 
 
-def _default_limit(device: ManagedDevice, hardware: Hardware) -> float | None:
-    """None for x86, which runs hot by design."""
+def pause_on_arrival(device: ManagedDevice, hardware: Hardware) -> str | None:
+    """The pause that a run would start with, going by the survey."""
+    hottest = _temperature_limit(device, hardware)
+    if hottest and (hardware.temperature or 0) > hottest:
+        return "cooling"
+    if hardware.battery and hardware.battery.percent < _battery_limit(device):
+        return "charging"
+    return None
+
+
+def _battery_limit(device: ManagedDevice) -> int:
+    if not isinstance(device, AdbDevice):
+        return 0
+    return _LEAST_BATTERY if device.min_battery is None else device.min_battery
+
+
+def _temperature_limit(device: ManagedDevice, hardware: Hardware) -> float | None:
+    """By default none for x86, which runs hot by design."""
+    if device.max_temperature:
+        return device.max_temperature
     if isinstance(device, AdbDevice):
         return _PHONE_LIMIT
     return None if device.emulate or hardware.platform.arch == "x86_64" else _BOARD_LIMIT

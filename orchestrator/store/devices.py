@@ -35,6 +35,15 @@ def record_reading(database: Database, device: str, quantity: str, value: float)
     )
 
 
+def quarantines(database: Database) -> dict[str, str]:
+    """The reason, for each device that has run no kernel since it was quarantined."""
+    rows = database.query(
+        """SELECT device, state, detail, max(id) FROM device_states
+        WHERE state IN ('quarantined', 'ready') GROUP BY device"""
+    )
+    return {row["device"]: row["detail"] for row in rows if row["state"] == "quarantined"}
+
+
 def states_in(part: Part) -> list[DeviceState]:
     """The latest state of each device, since the run last started."""
     rows = part.database.query(

@@ -12,6 +12,7 @@ from orchestrator.farm.farm import Farm
 from orchestrator.farm.survey import survey
 from orchestrator.spec.inventory import Inventory
 from orchestrator.toolchains.discovery import find_toolchain
+from tests.support.processes import wait_for
 
 
 def ssh_device(sshd, name="board", **keys):
@@ -31,14 +32,16 @@ def surveyed(*devices, toolchain="relax", **rest):
 
 
 @contextlib.contextmanager
-def served(folder, *devices, toolchain="relax", **rest):
+def served(folder, *devices, toolchain="relax", on_reading=lambda *_: None, **rest):
     """Gives the pool, and the list of (device, state, detail) that it goes on adding to."""
     inventory = Inventory.model_validate({"devices": devices, **rest})
     found = survey(inventory.devices, inventory, toolchain)
     events = []
     tools = find_toolchain(toolchain, inventory)
     with (
-        Farm(inventory, tools, folder / "logs", lambda *event: events.append(event)) as farm,
+        Farm(
+            inventory, tools, folder / "logs", lambda *e: events.append(e), on_reading=on_reading
+        ) as farm,
         farm.serve(found) as pool,
     ):
         yield pool, events
@@ -46,6 +49,16 @@ def served(folder, *devices, toolchain="relax", **rest):
 
 def states(events, name):
     return [state for device, state, _ in events if device == name]
+
+
+def reaches(events, name, state):
+    """Waits until that is the device's latest state, and gives the details."""
+
+    def latest():
+        own = [event for event in events if event[0] == name]
+        return own and own[-1][1] == state and own[-1]
+
+    return wait_for(latest)[2]
 
 
 def opens_a_session(endpoint, meanwhile=lambda: None):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -5,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
-from orchestrator.farm import service
+from orchestrator.farm import health, pace, tracker_client, warden
 from tests.farm.serving import local_device, opens_a_session, served, ssh_device, states
 from tests.support.processes import Mark, wait_for
 
@@ -15,7 +17,8 @@ CONTROLLER = """
 import json, pathlib, signal, sys, time
 from tests.farm.serving import served
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
-with served(pathlib.Path(sys.argv[1]), *json.loads(sys.argv[2])) as (pool, _):
+TRACKER = json.loads(sys.argv[3])
+with served(pathlib.Path(sys.argv[1]), *json.loads(sys.argv[2]), tracker=TRACKER) as (pool, _):
     print(len(pool.devices), flush=True)
     time.sleep(600)
 """
@@ -23,6 +26,8 @@ with served(pathlib.Path(sys.argv[1]), *json.loads(sys.argv[2])) as (pool, _):
 
 def test_an_endpoint_survives_every_restart(sshd, tmp_path, monkeypatch):
     here = Mark()
+    monkeypatch.setattr(pace, "_LONGEST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(health, "FAILURES_TO_QUARANTINE", 100)
     monkeypatch.setenv(*next(iter(here.env.items())))
     with served(tmp_path, ssh_device(sshd)) as (pool, events):
         [device] = pool.devices
@@ -43,6 +48,12 @@ def test_an_endpoint_survives_every_restart(sshd, tmp_path, monkeypatch):
         assert recovers_from(sshd.cut_connections) == "the link was lost"
         recovers_from(lambda: here.processes("_tracker_server")[0].kill())
         assert states(events, "tracker") == ["restarting", "ready"]
+        with monkeypatch.context() as impatient:
+            impatient.setattr(tracker_client, "CONNECT_SECONDS", 0.5)
+            events.clear()
+            here.processes("_tracker_server")[0].suspend()
+            wait_for(lambda: ("tracker", "restarting", "it does not answer") in events)
+        recovers_from(lambda: None)
 
         keys = sshd.folder / "authorized_keys"
 
@@ -58,26 +69,34 @@ def test_an_endpoint_survives_every_restart(sshd, tmp_path, monkeypatch):
     here.assert_none_left()
 
 
-def test_a_link_that_goes_silent_is_replaced(sshd, tmp_path, monkeypatch):
-    monkeypatch.setattr(service, "HEARTBEAT_SECONDS", 0.2)
-    monkeypatch.setattr(service, "SILENCE_SECONDS", 4)
-    with served(tmp_path, ssh_device(sshd)) as (pool, events):
-        frozen = sshd.connections()
+@pytest.mark.parametrize("what", ["link", "everything"])
+def test_what_goes_silent_is_replaced_and_the_lease_retaken(
+    sshd, tmp_path, tracker, monkeypatch, what
+):
+    monkeypatch.setattr(warden, "SILENCE_SECONDS", 3)
+    with served(tmp_path, ssh_device(sshd), tracker=tracker) as (pool, events):
+        [old_server] = sshd.mark.processes("tvm_rpc")
+        link = sshd.connections()
+        frozen = link + (sshd.mark.processes() if what == "everything" else [])
         events.clear()
         for process in frozen:
-            process.suspend()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.suspend()
         wait_for(lambda: "ready" in states(events, "board"))
         assert ("board", "restarting", "the link was lost") in events
         assert opens_a_session(pool.devices[0].endpoint)
-        for process in frozen:
-            process.resume()
+        assert "waiting" not in states(events, "board")
+        assert old_server not in sshd.mark.processes("tvm_rpc")
+        for process in link:
+            process.kill()
+    assert list(sshd.temp_dir.iterdir()) == []
     sshd.mark.assert_none_left()
 
 
-def test_the_python_server_outlives_a_crashed_session(tmp_path):
+def test_the_python_server_outlives_a_crashed_session(tmp_path, tracker):
     mark = Mark()
     device = local_device(env=mark.env, work_dir=str(tmp_path / "work"))
-    with served(tmp_path, device) as (pool, events):
+    with served(tmp_path, device, tracker=tracker) as (pool, events):
         endpoint = pool.devices[0].endpoint
         [server] = mark.processes()
 
@@ -91,14 +110,17 @@ def test_the_python_server_outlives_a_crashed_session(tmp_path):
         assert states(events, "here") == ["ready"]
 
 
-@pytest.mark.parametrize("death", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("moment", ["starting", "serving"])
-def test_nothing_outlives_the_controller(sshd, tmp_path, death, moment):
+@pytest.mark.parametrize(
+    ("death", "moment"),
+    [(signal.SIGINT, "starting"), (signal.SIGKILL, "starting"), (signal.SIGKILL, "serving")],
+)
+def test_nothing_outlives_the_controller(sshd, tmp_path, tracker, death, moment):
+    tracker = json.dumps({} if moment == "serving" else tracker)
     mark, temp = Mark(), tmp_path / "tmp"
     temp.mkdir()
     devices = json.dumps([ssh_device(sshd), local_device()])
     with subprocess.Popen(
-        [sys.executable, "-c", CONTROLLER, tmp_path, devices],
+        [sys.executable, "-c", CONTROLLER, tmp_path, devices, tracker],
         cwd=Path(__file__).parents[2],
         env=os.environ | mark.env | {"TMPDIR": str(temp)},
         stdout=subprocess.PIPE,

@@ -57,23 +57,23 @@ def test_python_servers_run_a_kernel_here_and_over_ssh(sshd, tmp_path):
     mark.assert_none_left()
 
 
-def test_a_bare_board_gets_the_runtime_once(tmp_path):
+def test_a_bare_board_gets_the_runtime_once(tmp_path, tracker):
     with running_sshd(python=False) as sshd:
-        with served(tmp_path, ssh_device(sshd, threads=1)) as (pool, events):
+        with served(tmp_path, ssh_device(sshd, threads=1), tracker=tracker) as (pool, events):
             assert pool.failures == []
             assert states(events, "board")[-2:] == ["pushing", "ready"]
             assert run_client(pool.devices[0].endpoint, "count_threads", tmp_path) == "1"
-        with served(tmp_path, ssh_device(sshd)) as (pool, events):
+        with served(tmp_path, ssh_device(sshd), tracker=tracker) as (pool, events):
             assert states(events, "board") == ["ready"]
         assert len(list(sshd.cache_dir.glob("pushed/*"))) == 1
         assert list(sshd.temp_dir.iterdir()) == []
         sshd.mark.assert_none_left()
 
 
-def test_an_emulated_board_runs_an_aarch64_server(sshd, tmp_path):
+def test_an_emulated_board_runs_an_aarch64_server(sshd, tmp_path, tracker):
     require("qemu-aarch64")
     require("aarch64-linux-gnu-gcc")
-    with served(tmp_path, ssh_device(sshd, emulate="aarch64")) as (pool, _):
+    with served(tmp_path, ssh_device(sshd, emulate="aarch64"), tracker=tracker) as (pool, _):
         assert pool.failures == []
         assert pool.devices[0].endpoint.emulated
         assert opens_a_session(pool.devices[0].endpoint)
@@ -81,7 +81,7 @@ def test_an_emulated_board_runs_an_aarch64_server(sshd, tmp_path):
     sshd.mark.assert_none_left()
 
 
-def test_each_failure_names_its_step_and_spares_the_pool(sshd, tmp_path):
+def test_each_failure_names_its_step_and_spares_the_pool(sshd, tmp_path, tracker):
     runtime = build_runtime(find_toolchain("relax", Inventory()), Platform.host())
     own_server = Path(shutil.copytree(runtime.folder, tmp_path / "build")) / "tvm_rpc"
     broken_server = tmp_path / "broken"
@@ -96,7 +96,7 @@ def test_each_failure_names_its_step_and_spares_the_pool(sshd, tmp_path):
             ssh_device(sshd, "no-cache", env={"ORCHESTRATE_CACHE": "/dev/null/cache"}),
             ssh_device(sshd, "newer", python=python_with_tvm(tmp_path, "0.28.0")),
         ]
-        with served(tmp_path, *devices) as (pool, _):
+        with served(tmp_path, *devices, tracker=tracker) as (pool, _):
             assert [device.endpoint.name for device in pool.devices] == ["good", "off"]
             assert opens_a_session(pool.devices[0].endpoint)
     failures = {failure.device: failure for failure in pool.failures}
@@ -121,10 +121,9 @@ def test_a_tracker_that_cannot_start_fails_the_pool(sshd, tmp_path):
         pass
 
 
-def test_an_existing_tracker_is_used_as_it_is(sshd, tmp_path):
-    with served(tmp_path, ssh_device(sshd, slot="a")) as (theirs, _):
+def test_an_existing_tracker_is_used_as_it_is(sshd, tmp_path, tracker):
+    with served(tmp_path, ssh_device(sshd, slot="a"), tracker=tracker) as (theirs, _):
         first = theirs.devices[0].endpoint
-        tracker = {"address": f"127.0.0.1:{first.tracker_port}"}
         registered = {"name": "phone", "key": first.key, "transport": "tracker"}
         with served(tmp_path, registered, ssh_device(sshd, "own", slot="b"), tracker=tracker) as (
             pool,

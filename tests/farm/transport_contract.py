@@ -6,11 +6,13 @@ The device is taken to share this machine's files and loopback.
 import os
 import random
 import shlex
+import shutil
 import signal
 import socket
 import sys
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -144,6 +146,38 @@ class TransportContract:
         os.killpg(os.getpgid(guarded.mark.processes()[0].pid), signal.SIGSTOP)
         service.close()
 
+    def test_a_frozen_guard_is_ended_with_its_service(self, guarded, monkeypatch):
+        monkeypatch.setattr(service_module, "_STOP_SECONDS", 0.2)
+        service = guarded(STUBBORN)
+        wait_for(lambda: service.folder)
+        guard = psutil.Process(os.getpgid(guarded.mark.processes()[0].pid)).parent()
+        guard.suspend()
+        service.close()
+        wait_for(lambda: has_ended(guard))
+
+    def test_only_dead_work_folders_are_swept(self, guarded):
+        living, dead = guarded(STUBBORN), guarded(STUBBORN)
+        wait_for(lambda: living.folder and dead.folder)
+        place_and_stamps = Path(dead.folder, "owner").read_text()
+        guard = psutil.Process(int(place_and_stamps.split()[-1].split(":")[0]))
+        dead.close()
+        wait_for(lambda: has_ended(guard))
+        host, _, rest = place_and_stamps.split(" ", 2)
+        owners = {
+            "killed": place_and_stamps,
+            "reboot": f"{host} earlier {rest}",
+            "remote": f"another-host other {rest}",
+        }
+        for name, owner in owners.items():
+            (guarded.work_dir / f"orchestrate.{name}/rpc").mkdir(parents=True)
+            (guarded.work_dir / f"orchestrate.{name}/owner").write_text(owner)
+        guarded("exec echo up")
+        left = {path.name for path in guarded.work_dir.iterdir()}
+        assert {Path(living.folder).name, "orchestrate.remote"} <= left
+        assert not {"orchestrate.killed", "orchestrate.reboot"} & left
+        shutil.rmtree(guarded.work_dir / "orchestrate.remote")
+        living.close()
+
     def test_a_service_ends_with_its_connection(self, guarded, transport):
         service = guarded(STUBBORN)
         transport.close()
@@ -174,6 +208,13 @@ class TransportContract:
         service = Service(transport, command, tmp_path / "log", env=env, work_dir=str(tmp_path))
         assert service.ended.wait(30)
         assert service.last_lines[0] == ascii(env["ODD"])
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def contents(folder):

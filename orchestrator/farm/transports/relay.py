@@ -52,10 +52,15 @@ def splice(near: Stream, dial: Dial) -> None:
         except OSError:
             hang_up(near)
             return
-        threading.Thread(target=_copy, args=(far, near), name="splice", daemon=True).start()
-        _copy(near, far)
+        exchange(near, far)
 
     threading.Thread(target=join, name="splice", daemon=True).start()
+
+
+def exchange(near: Stream, far: Stream) -> None:
+    """Copy both ways until either stream ends."""
+    threading.Thread(target=_copy, args=(far, near), name="splice", daemon=True).start()
+    _copy(near, far)
 
 
 def _copy(source: Stream, sink: Stream) -> None:

@@ -1,0 +1,129 @@
+"""`orchestrate farm`: keeps devices served, and takes them out of service."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.options import DevicesOption, JsonOption
+from orchestrator.cli.output import console, print_json
+from orchestrator.cli.toolchain import Name
+from orchestrator.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.farm.connect import ManagedDevice
+    from orchestrator.farm.tickets import Queue
+    from orchestrator.spec.inventory import Inventory
+
+app = typer.Typer(no_args_is_help=True, help="Keep devices served, or take them out of service.")
+
+DeviceArgument = Annotated[str, typer.Argument(help="The device's name in the inventory.")]
+_TRACKER_PORT = 9190
+_LONGEST_REASON = 500
+
+
+@app.command()
+def up(
+    pools: Annotated[
+        list[str] | None, typer.Argument(metavar="[POOL]...", help="Default: every pool.")
+    ] = None,
+    toolchain: Annotated[Name, typer.Option(help="The TVM that scripts use.")] = Name.relax,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="The tracker's port; 0 for a free one. Default: 9190."),
+    ] = None,
+    inventory_path: DevicesOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Keep a tracker and the servers running for plain TVM scripts, until interrupted."""
+    from orchestrator.cli.foreground import in_foreground
+    from orchestrator.runs.control import Control
+    from orchestrator.runs.farm_up import StandingFarm
+    from orchestrator.spec.inventory import load_inventory
+    from orchestrator.store.database import Database
+
+    inventory = load_inventory(inventory_path)
+    keys = _served_keys(inventory, pools or [])
+    if inventory.tracker.address and port is not None:
+        raise InputError("--port cannot move a tracker that already runs", "Leave it out.")
+    if port is None:
+        port = 0 if inventory.tracker.address else _TRACKER_PORT
+
+    def announce(host: str, tracker_port: int) -> None:
+        if as_json:
+            print_json({"tracker": {"host": host, "port": tracker_port}, "keys": keys})
+        else:
+            print(f"tracker at {host}:{tracker_port}, with the keys {', '.join(keys)}")
+        sys.stdout.flush()
+
+    def work(control: Control) -> None:
+        StandingFarm(inventory, keys, toolchain.value, database, control).run(port, announce)
+
+    with Database() as database:
+        in_foreground(database, work)
+
+
+@app.command()
+def drain(
+    device: DeviceArgument,
+    reason: Annotated[str, typer.Option(help="Shown to whoever wants the device.")] = "",
+    inventory_path: DevicesOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take a device out of service, for every user. Its holder lets go within seconds."""
+    from orchestrator.farm import drain as marks
+    from orchestrator.spec.inventory import load_inventory
+
+    if len(reason) > _LONGEST_REASON:
+        raise InputError(f"--reason is over {_LONGEST_REASON} characters long", "Shorten it.")
+    chosen = _managed(load_inventory(inventory_path), device)
+    words = " ".join(reason.encode(errors="replace").decode().split())
+    _report(device, marks.drain(chosen, words), as_json)
+
+
+@app.command()
+def restore(
+    device: DeviceArgument, inventory_path: DevicesOption = None, as_json: JsonOption = False
+) -> None:
+    """Bring a drained device back into service."""
+    from orchestrator.farm import drain as marks
+    from orchestrator.spec.inventory import load_inventory
+
+    _report(device, marks.restore(_managed(load_inventory(inventory_path), device)), as_json)
+
+
+def _report(name: str, queue: "Queue", as_json: bool) -> None:
+    from orchestrator.farm.description import describe_queue
+
+    if as_json:
+        print_json({"name": name, **describe_queue(queue)})
+    elif mark := queue.drain:
+        extent = f"the slot {mark.slot}" if mark.slot else "the whole machine"
+        console.print(f"{name} is drained ({extent}) {mark}", soft_wrap=True)
+    else:
+        console.print(f"{name} is in service", soft_wrap=True)
+
+
+def _served_keys(inventory: "Inventory", wanted: list[str]) -> list[str]:
+    theirs = {each.key for each in inventory.devices if each.transport == "tracker"}
+    keys = [key for key in inventory.pool_keys if key not in theirs]
+    if not keys:
+        remedy = "List a `local`, `ssh` or `adb` device under a key of its own."
+        raise InputError("the inventory has no pool whose servers could be started", remedy)
+    for key in wanted:
+        if key not in keys:
+            raise InputError(f"there is no pool {key} to serve", f"Choose from: {', '.join(keys)}.")
+    return list(dict.fromkeys(wanted)) or keys
+
+
+def _managed(inventory: "Inventory", name: str) -> "ManagedDevice":
+    from orchestrator.spec.inventory import TrackerDevice
+
+    devices = {each.name: each for each in inventory.devices}
+    if not (device := devices.get(name)):
+        names = ", ".join(devices) or "none"
+        raise InputError(f"no device is named {name}", f"The inventory's devices are: {names}.")
+    if isinstance(device, TrackerDevice):
+        cause = f"{name} is reached only through the tracker, so it cannot be marked"
+        raise InputError(cause, "Stop or start its server instead.")
+    return device

@@ -1,0 +1,144 @@
+"""Keeps pools served for plain TVM scripts, and lends their devices to runs."""
+
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from pathlib import Path
+
+from orchestrator.errors import OrchestratorError, SeveralErrors
+from orchestrator.farm.farm import Farm
+from orchestrator.farm.pool import Pool
+from orchestrator.models.prepare import prepare_model
+from orchestrator.runs.control import Control, Stopped
+from orchestrator.runs.farm_up_checks import Checker, EngineLost
+from orchestrator.runs.farm_up_stall import Stall
+from orchestrator.runs.planning import Plan, plan_pool
+from orchestrator.runs.scratch import scratch_folder
+from orchestrator.spec.inventory import Inventory, ToolchainName
+from orchestrator.spec.job import Job
+from orchestrator.store.database import Database, StoreError
+from orchestrator.store.devices import record_reading, record_state
+from orchestrator.toolchains.discovery import find_toolchain
+
+_RETRY_SECONDS = 10
+_POLL_SECONDS = 0.2
+_TUNERS = {"relax": "meta_schedule", "relay": "auto_scheduler"}
+
+
+class StandingFarm:
+    def __init__(
+        self,
+        inventory: Inventory,
+        keys: Sequence[str],
+        toolchain: ToolchainName,
+        database: Database,
+        control: Control,
+    ) -> None:
+        self._inventory = inventory
+        self._toolchain = find_toolchain(toolchain, inventory)
+        self._database = database
+        self._control = control
+        self._logs = database.home / "farm"
+        # Health checks need a target, a linker and an engine, all of which a job brings.
+        tuning = {"tuner": _TUNERS[toolchain]}
+        self._job = Job.model_validate(
+            {"name": "farm", "model": {"builtin": "tiny"}, "devices": keys, "tuning": tuning}
+        )
+        self._stalls: dict[str, Stall] = {}
+        self._setbacks: dict[str, OrchestratorError] = {}
+
+    def run(self, port: int, on_up: Callable[[str, int], None]) -> None:
+        """Until it is interrupted, or no pool can be served. `on_up` gets the tracker's address."""
+        farm = Farm(
+            self._inventory,
+            self._toolchain,
+            self._logs,
+            self._hear,
+            on_reading=self._note_reading,
+            purpose=f"farm up, process {os.getpid()}",
+            tracker_port=port,
+        )
+        count = len(self._job.pools)
+        with (
+            scratch_folder(self._database.home) as scratch,
+            farm,
+            ThreadPoolExecutor(count) as pool,
+        ):
+            on_up(*farm.tracker().address)
+            model = prepare_model(self._job, scratch).onnx_path
+            keepers = [pool.submit(self._keep, n, farm, model, scratch) for n in range(count)]
+            wait(keepers, return_when=FIRST_EXCEPTION)
+            self._control.interrupt.set()
+            for keeper in keepers:
+                keeper.result()
+
+    def _keep(self, position: int, farm: Farm, model: Path, scratch: Path) -> None:
+        spec = self._job.pools[position]
+        while not self._control.should_stop:
+            try:
+                with ExitStack() as stack:
+                    plan = plan_pool(self._job, spec, self._inventory, emulate=False)
+                    pool = self._serve(spec.key, plan, farm, stack)
+                    self._setbacks.pop(spec.key, None)
+                    self._check_for_ever(plan, pool, model, scratch)
+            except Stopped:
+                return
+            except OrchestratorError as error:
+                before, self._setbacks[spec.key] = self._setbacks.get(spec.key), error
+                if len(self._setbacks) == len(self._job.pools):
+                    raise SeveralErrors(list(self._setbacks.values())) from None
+                if str(before) != str(error):
+                    self._control.say(f"the pool {spec.key} is not served yet: {error}")
+            self._control.interrupt.wait(_RETRY_SECONDS)
+
+    def _serve(self, key: str, plan: Plan, farm: Farm, stack: ExitStack) -> Pool:
+        for found in plan.devices:
+            stack.callback(found.close)
+            self._stalls[found.spec.name] = Stall(partial(self._announce, found.spec.name))
+        pool = farm.serve(
+            plan.devices,
+            opencl=plan.target.kind == "opencl",
+            can_spare=lambda name: self._stalls[name].give_up_if_idle(),
+        )
+        stack.enter_context(pool)
+        if not pool.devices:
+            raise SeveralErrors(pool.failures)
+        for failure in pool.failures:
+            self._announce(failure.device, "left out", f"{failure.step}: {failure.detail}")
+        hardware: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        for served in pool.devices:
+            stall, lock = self._stalls[served.endpoint.name], hardware[served.endpoint.hardware_id]
+            stack.enter_context(closing(stall.furnish(key, served, lock)))
+        return pool
+
+    def _check_for_ever(self, plan: Plan, pool: Pool, model: Path, scratch: Path) -> None:
+        endpoints = [served.endpoint for served in pool.devices]
+        log = self._logs / "engine.log"
+        while True:
+            with closing(Checker(plan, scratch, log, self._control)) as checker:
+                checker.prepare(model, endpoints)
+                with suppress(EngineLost):
+                    while not self._control.interrupt.wait(_POLL_SECONDS):
+                        for endpoint in endpoints:
+                            self._stalls[endpoint.name].check_if_due(checker.check)
+            self._control.stop_if_asked()
+
+    def _hear(self, name: str, state: str, detail: str) -> None:
+        if stall := self._stalls.get(name):
+            stall.hear(state, detail)
+        elif state != "ready":
+            self._announce(name, state, detail)
+
+    def _announce(self, name: str, state: str, detail: str) -> None:
+        # A full disk must not take the farm away from its scripts.
+        with suppress(StoreError):
+            record_state(self._database, name, state, detail)
+        self._control.say(f"{name} is {state}" + (f": {detail}" if detail else ""))
+
+    def _note_reading(self, name: str, quantity: str, value: float) -> None:
+        with suppress(StoreError):
+            record_reading(self._database, name, quantity, value)

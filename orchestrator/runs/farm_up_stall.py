@@ -1,0 +1,76 @@
+"""One device under `farm up`: open to scripts while its latest check holds."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from orchestrator.farm.front import Front
+from orchestrator.farm.pool import ServedDevice
+
+_CHECK_SECONDS = 30.0
+_SCRIPT_SECONDS = 30.0
+"""A script opens a session for each trial, and searches in between."""
+
+
+class Stall:
+    """It exists before its device is served, since the farm's news starts then."""
+
+    def __init__(self, announce: Callable[[str, str], None]) -> None:
+        self._announce = announce
+        self._lock = threading.Lock()
+        self._news = 0
+        self._check_at = math.inf
+        self._front: Front | None = None
+
+    def furnish(self, key: str, served: ServedDevice, hardware: threading.Lock) -> Front:
+        self._served = served
+        self._hardware = hardware
+        self._front = Front(key, served.endpoint, hardware)
+        return self._front
+
+    def hear(self, state: str, detail: str) -> None:
+        with self._lock:
+            self._shut()
+            if state == "ready":
+                self._check_at = 0
+        if state != "ready":
+            self._announce(state, detail)
+
+    def give_up_if_idle(self) -> bool:
+        with self._lock:
+            if self._front and self._front.idle_seconds < _SCRIPT_SECONDS:
+                return False
+            self._shut()
+            return True
+
+    def check_if_due(self, check: Callable[[str], str | None]) -> None:
+        """Never during a script's session. A script that comes meanwhile waits for a moment."""
+        with self._lock:
+            news, front = self._news, self._front
+            if not front or time.monotonic() < self._check_at:
+                return
+        if not self._hardware.acquire(blocking=False):
+            return
+        try:
+            fault = check(self._served.endpoint.name)
+        finally:
+            self._hardware.release()
+        with self._lock:
+            if news != self._news:  # The verdict is on a server that has gone since.
+                return
+            if fault:
+                self._shut()
+                self._served.restart(fault)
+                return
+            was_open, front.is_open = front.is_open, True
+            self._check_at = time.monotonic() + _CHECK_SECONDS
+            self._served.passed()
+            if not was_open:
+                self._announce("ready", "ran the test kernel")
+
+    def _shut(self) -> None:
+        self._news += 1
+        self._check_at = math.inf
+        if self._front:
+            self._front.is_open = False

@@ -1,0 +1,129 @@
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+from orchestrator.farm.tracker_client import registrations
+from orchestrator.messages.endpoint import Endpoint
+from orchestrator.runs import farm_up_stall
+from orchestrator.runs.control import Control
+from orchestrator.runs.farm_up import StandingFarm
+from orchestrator.spec.inventory import Inventory
+from orchestrator.store.database import Database
+from tests.farm.serving import (
+    local_device,
+    opens_a_session,
+    reaches,
+    served,
+    ssh_device,
+    states,
+)
+from tests.support.command import COMMAND, orchestrate, write_inventory
+from tests.support.processes import Mark, wait_for
+from tests.support.toolchains import toolchain
+
+
+@contextlib.contextmanager
+def farm_up(folder, *options):
+    """Gives the tracker's port once the pool is on offer."""
+    mark = Mark()
+    command = [*COMMAND, "farm", "up", "--port", "0", *options]
+    with subprocess.Popen(
+        command, cwd=folder, env=os.environ | mark.env, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            port = int(re.search(r"127\.0\.0\.1:(\d+)", process.stdout.readline())[1])
+            wait_for(lambda: process.poll() is not None or is_offered(port), 180)
+            yield port
+            process.terminate()
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+    mark.assert_none_left()
+
+
+def is_offered(port):
+    return any(server.key == "pool" for server in registrations(("127.0.0.1", port)))
+
+
+def stock_script(name, port, folder):
+    command = [toolchain(name).python, Path(__file__).with_name(f"stock_{name}.py"), str(port)]
+    done = subprocess.run(
+        [*command, "pool"], cwd=folder, capture_output=True, text=True, timeout=400
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1]
+
+
+def test_stock_auto_scheduler_tunes_over_ssh(sshd, tmp_path):
+    write_inventory(tmp_path, ssh_device(sshd, python=str(toolchain("relay").python), threads=1))
+    with farm_up(tmp_path, "--toolchain", "relay") as port:
+        assert stock_script("relay", port, tmp_path) == "[0, 0]"
+    sshd.mark.assert_none_left()
+
+
+def test_stock_meta_schedule_measures_on_this_machine(tmp_path):
+    write_inventory(tmp_path, local_device(threads=1))
+    with farm_up(tmp_path) as port:
+        assert stock_script("relax", port, tmp_path) == "[None, None]"
+
+
+def test_a_device_goes_to_a_run_after_the_script_and_comes_back(
+    sshd, tmp_path, tracker, monkeypatch
+):
+    monkeypatch.setattr(farm_up_stall, "_SCRIPT_SECONDS", 0.5)
+    monkeypatch.setattr(farm_up_stall, "_CHECK_SECONDS", 0.5)
+    sensor = tmp_path / "sensor"
+    sensor.write_text("40")
+    device = ssh_device(sshd, threads=1, temperature_file=str(sensor))
+    inventory = Inventory.model_validate({"devices": [device], "tracker": tracker})
+    port, said = inventory.tracker.address[1], []
+    script = Endpoint("script", "127.0.0.1", port, "pool", None, "", True, False)
+    control = Control(speak=said.append)
+    with Database() as database, contextlib.ExitStack() as run:
+        farm = StandingFarm(inventory, ["pool"], "relax", database, control)
+        thread = threading.Thread(target=farm.run, args=(0, lambda *_: None))
+        thread.start()
+        try:
+            wait_for(lambda: is_offered(port), 180)
+            news = []
+
+            def a_run_arrives():
+                news.append(run.enter_context(served(tmp_path, device, tracker=tracker))[1])
+                assert "farm up" in reaches(news[0], "board", "waiting")
+                time.sleep(3)  # Several chances to take the device away.
+                assert states(news[0], "board") == ["waiting"]
+
+            assert opens_a_session(script, meanwhile=a_run_arrives)
+            reaches(news[0], "board", "ready")
+            assert any("handed over to" in line for line in said)
+            wait_for(lambda: not is_offered(port))
+            run.close()
+            wait_for(lambda: is_offered(port))
+
+            # Only a kernel shows that a server is frozen.
+            said.clear()
+            [frozen] = wait_for(lambda: len(found := sshd.mark.processes("tvm_rpc")) == 1 and found)
+            frozen.suspend()
+            wait_for(lambda: "board is ready: ran the test kernel" in said)
+            assert said[0].startswith("board is restarting")
+            assert opens_a_session(script)
+        finally:
+            control.interrupt.set()
+            thread.join(60)
+        recorded = {row["state"] for row in database.query("SELECT state FROM device_states")}
+        assert {"ready", "waiting", "restarting"} <= recorded
+        assert database.one("SELECT value FROM device_readings")["value"] == 40
+    sshd.mark.assert_none_left()
+
+
+def test_what_cannot_be_served_is_refused(tmp_path):
+    assert "local" in orchestrate("farm", "up", "nope", cwd=tmp_path, expect=2).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = orchestrate("farm", "up", "--port", port, cwd=tmp_path, expect=3)
+    assert "port taken" in done.stderr

@@ -1,0 +1,154 @@
+"""The lease alone, with real wardens under each shell that a device may have."""
+
+import os
+import signal
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from orchestrator.farm import lease as lease_module
+from orchestrator.farm import warden as warden_module
+from orchestrator.farm.errors import StepError
+from orchestrator.farm.lease import Lease
+from orchestrator.farm.service import Service
+from orchestrator.farm.tickets import Claimant
+from orchestrator.farm.transports.local import LocalTransport
+from orchestrator.farm.warden import LinkLost, Warden
+from orchestrator.spec.inventory import LocalDevice
+from tests.farm.shells import OtherUserland, userland
+from tests.support.processes import Mark, wait_for
+
+DEVICE = LocalDevice(name="here", key="pool")
+every_shell = pytest.mark.parametrize(
+    "user", ["sh", "busybox", "android", "no-setsid"], indirect=True
+)
+
+
+class User:
+    def __init__(self, transport, name, **keys):
+        claimant = Claimant(**{"user": name, "purpose": "run 1", "party": name} | keys)
+        self.transport = transport
+        self.lease = Lease(claimant)
+        self.warden = Warden(transport, DEVICE, claimant)
+
+    def obstacle(self):
+        found = self.lease.take(self.warden)
+        return found and found.detail
+
+    def process_group(self):
+        stamps = (leases() / f"{self.warden.id}.ticket").read_text().splitlines()[0].split()
+        return int(stamps[-1].split(":")[0])
+
+
+def leases():
+    return Path(os.environ["ORCHESTRATE_LOCKS"], "orchestrate-leases")
+
+
+@pytest.fixture
+def user(request, tmp_path, monkeypatch):
+    kind, mark = getattr(request, "param", "sh"), Mark()
+    folder = kind != "sh" and userland(kind, tmp_path / "bin")
+    monkeypatch.setenv(*next(iter(mark.env.items())))
+    with ExitStack() as stack:
+
+        def arrive(name, **keys):
+            transport = OtherUserland(folder) if folder else LocalTransport()
+            return User(stack.enter_context(closing(transport)), name, **keys)
+
+        yield arrive
+    mark.assert_none_left()
+
+
+@every_shell
+def test_waiters_are_told_the_holder_and_served_in_order(user):
+    first, second, third = user("a'\\n$(x)\x1b@one"), user("b@two"), user("c@three")
+    assert first.obstacle() is None
+    assert second.obstacle().startswith("held by a'\\n$(x)@one (run 1) since 20")
+    assert third.obstacle().startswith("held by")
+    first.transport.close()
+    wait_for(lambda: third.obstacle().startswith("queued behind b@two"))
+    assert second.obstacle() is None
+    assert stat.S_IMODE(leases().stat().st_mode) == 0o777
+    second.warden.close()
+    third.warden.close()
+    wait_for(lambda: not list(leases().iterdir()))
+
+
+def test_slots_exclude_themselves_and_the_whole_machine(user):
+    left, right = user("left", slot="0"), user("right", slot="1")
+    assert left.obstacle() is None and right.obstacle() is None
+    rival, whole = user("rival", slot="1"), user("whole")
+    assert "held by right" in rival.obstacle()
+    assert whole.obstacle().startswith(("held by left", "held by right"))
+    for each in (left, right, rival):
+        each.lease.release(each.warden)
+    assert whole.obstacle() is None
+    assert "held by whole" in left.obstacle()
+    assert user("sibling", party="whole").obstacle() is None
+
+
+def test_claimants_that_race_never_hold_at_once(user):
+    inside = threading.Lock()
+
+    def take_turns(each):
+        for _ in range(15):
+            wait_for(lambda: each.obstacle() is None)
+            assert inside.acquire(blocking=False)
+            each.lease.review(each.warden)
+            inside.release()
+            each.lease.release(each.warden)
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(take_turns, [user(name) for name in "abc"]))
+
+
+@every_shell
+def test_a_killed_wardens_lease_lasts_as_long_as_its_server(user, tmp_path):
+    holder, waiter = user("holder"), user("waiter")
+    assert holder.obstacle() is None
+    service = Service(waiter.transport, "exec sleep 600", tmp_path / "log", work_dir=str(tmp_path))
+    holder.warden.ask(f"mind {wait_for(lambda: service.folder)}")
+    os.killpg(holder.process_group(), signal.SIGKILL)
+    with pytest.raises(LinkLost):
+        holder.warden.ask(":")
+    assert "held by holder" in waiter.obstacle()
+    service.close()
+    wait_for(lambda: waiter.obstacle() is None, 20)
+
+
+@every_shell
+def test_a_holder_that_misses_its_heartbeats_loses_lease_and_server(user, tmp_path, monkeypatch):
+    waiter = user("waiter")
+    service = Service(waiter.transport, "exec sleep 600", tmp_path / "log", work_dir=str(tmp_path))
+    folder = wait_for(lambda: service.folder)
+    monkeypatch.setattr(warden_module, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(warden_module, "_HEARTBEAT_SECONDS", 600)
+    holder = user("holder")
+    assert holder.obstacle() is None
+    holder.warden.ask(f"mind {folder}")
+    wait_for(lambda: waiter.obstacle() is None, 20)
+    assert not Path(folder).exists()
+    assert service.ended.wait(20)
+
+
+def test_a_frozen_wardens_ticket_goes_stale(user, monkeypatch):
+    monkeypatch.setattr(lease_module, "STALE_SECONDS", 0.5)
+    holder, waiter = user("holder"), user("waiter")
+    assert holder.obstacle() is None
+    group = holder.process_group()
+    os.killpg(group, signal.SIGSTOP)
+    assert "held by holder" in waiter.obstacle()
+    wait_for(lambda: waiter.obstacle() is None, 20)
+    os.killpg(group, signal.SIGCONT)
+    with pytest.raises(LinkLost):
+        holder.obstacle()
+
+
+def test_a_folder_that_cannot_be_written_is_named(user, monkeypatch):
+    monkeypatch.setenv("ORCHESTRATE_LOCKS", "/dev/null/locks")
+    with pytest.raises(StepError, match="cannot write to /dev/null/locks"):
+        user("anybody")
