@@ -54,6 +54,13 @@ class Claim(Generic[T]):
         return Need(self.hardware, self.priority, self.overhead)
 
 
+@dataclass(frozen=True)
+class _Raised:
+    """Kept apart from an error that the work returns, which is a result like any other."""
+
+    bug: BaseException
+
+
 def hardware_of(devices: Iterable[Device]) -> frozenset[str]:
     """As far as the inventory tells. Where it misleads, the devices' leases keep runs apart."""
 
@@ -87,13 +94,13 @@ def run_side_by_side(claims: Sequence[Claim[T]], whole: Share) -> list[T]:
     timetable = Timetable(needs, lanes, whole.finish_by)
     results: dict[int, T] = {}
     bugs: list[BaseException] = []
-    finished: queue.SimpleQueue[tuple[int, T | BaseException]] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[tuple[int, T | _Raised]] = queue.SimpleQueue()
 
     def work(number: int, share: Share) -> None:
         try:
             finished.put((number, claims[number].work(share)))
         except BaseException as bug:  # noqa: BLE001 (dealt with in the caller's thread)
-            finished.put((number, bug))
+            finished.put((number, _Raised(bug)))
 
     while True:
         while not bugs and (turn := timetable.start_next(time.time())):
@@ -103,15 +110,15 @@ def run_side_by_side(claims: Sequence[Claim[T]], whole: Share) -> list[T]:
             break
         number, outcome = finished.get()
         claim = claims[number]
-        if not isinstance(outcome, BaseException):
+        if not isinstance(outcome, _Raised):
             results[number] = outcome
             timetable.finish(number, claim.another_turn(outcome) if claim.another_turn else None)
             continue
         timetable.finish(number)
         if claim.rescue:
-            results[number] = claim.rescue(outcome)
+            results[number] = claim.rescue(outcome.bug)
         else:
-            bugs.append(outcome)  # Raised once the others have stopped using the devices.
+            bugs.append(outcome.bug)  # Raised once the others have stopped using the devices.
     if bugs:
         raise bugs[0]
     return [results[number] for number in range(len(claims))]

@@ -9,17 +9,16 @@ Kind = Literal["inventory", "job", "campaign"]
 
 def kind_of(document: Document) -> Kind | None:
     """None when the keys give no hint."""
-    keys = document.data.keys()
-    if keys & {"jobs", "matrix"}:
+    keys, devices = document.data.keys(), document.data.get("devices")
+    lists_devices = isinstance(devices, list) and any(
+        isinstance(entry, dict) and entry.keys() & {"name", "transport"} for entry in devices
+    )
+    if keys & {"jobs", "matrix"} and not lists_devices:
         return "campaign"
     if keys & {"model", "tuning", "runner", "measure"}:
         return "job"
-    if keys & {"until", "notify", "job"}:
-        return "campaign"
-    devices = document.data.get("devices")
-    entries = devices if isinstance(devices, list) else []
-    if keys & {"tracker", "toolchains", "defaults"} or any(
-        isinstance(entry, dict) and entry.keys() & {"name", "transport"} for entry in entries
-    ):
+    if lists_devices or keys & {"tracker", "toolchains", "defaults"}:
         return "inventory"
+    if keys & {"until", "time", "notify", "job"}:
+        return "campaign"
     return "job" if keys & {"name", "target"} else None

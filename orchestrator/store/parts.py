@@ -139,6 +139,13 @@ class Part:
 
 def last_result(database: Database, series: str) -> tuple[str, dict[str, Any]] | None:
     """The run and the document of the latest result for one model on one pool."""
-    sql = "SELECT run, document FROM results WHERE series = ? ORDER BY id DESC LIMIT 1"
+    # A job's second turn in a campaign is compared with the night before, not with its first.
+    sql = """
+        SELECT run, document FROM results WHERE series = ? AND NOT EXISTS (
+            SELECT 1 FROM campaign_jobs AS job JOIN campaigns ON campaigns.id = job.campaign
+            WHERE job.run = results.run AND job.status = 'running'
+                AND measured_at BETWEEN started_at AND ends_at
+        ) ORDER BY id DESC LIMIT 1
+    """
     row = database.one(sql, [series])
     return (row["run"], json.loads(row["document"])) if row else None

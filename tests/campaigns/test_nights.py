@@ -11,6 +11,7 @@ from orchestrator.runs.control import Control, Stopped
 from orchestrator.runs.job_run import JobRun, Outcome
 from orchestrator.store.campaigns import campaign_document
 from orchestrator.store.database import Database
+from orchestrator.store.parts import last_result
 from orchestrator.store.runs import resume_or_create
 
 MATRIX = "matrix: {models: [tiny, resnet18, mobilenet_v1], tuning: {trials: 0}}\n"
@@ -31,6 +32,9 @@ def night(campaign, inventory, monkeypatch):
             run = resume_or_create(database, name, name=name, fresh=self.fresh, **keys)
             control.within(run.activity)
             acts.pop(name, lambda _: None)(control)
+            previous = last_result(database, name)
+            turns[-1].compared_with = previous and previous[1]["turn"]
+            run.parts[0].add_result(name, {"turn": len(turns), "module": "m", "manifest": "m"})
             if [turn.name for turn in turns].count(name) > 1:
                 run.parts[0].update(exhausted_budget="spent")
             return Outcome(run, "succeeded", [])
@@ -84,11 +88,12 @@ def test_the_status_and_the_exit_status(night, acts, verdict):
     assert (ended.status, ended.exit_status) == verdict
 
 
-def test_a_resume_keeps_the_id_the_time_spent_and_the_finished_jobs(night):
+@pytest.mark.parametrize("left_as", ["interrupted", "running"], ids=["stopped", "killed"])
+def test_a_resume_keeps_the_id_the_time_spent_and_the_finished_jobs(night, left_as):
     first = night(f"{MATRIX}time: 8h", {NAMES[1]: interrupt})
     assert first.ran == NAMES[:2]
     assert first.stored.row["seconds_spent"] > 0
-    first.stored.update(seconds_spent=6 * 3600)
+    first.stored.update(seconds_spent=6 * 3600, status=left_as)
 
     second = night(f"{MATRIX}time: 8h")
     assert (second.campaign, second.status, second.ran) == (first.campaign, "succeeded", NAMES[1:])
@@ -120,6 +125,8 @@ def test_a_job_with_budget_left_gets_the_time_that_others_did_not_use(night):
     ]
     first, _, again = (turn.share for turn in ended.turns)
     assert first.finish_by < again.finish_by == again.give_up_at == ended.stored.row["ends_at"]
+    assert ended.turns[2].compared_with is None
+    assert night(text).turns[0].compared_with == 3
 
 
 def test_a_quarantine_in_a_job_is_notified(night, webhook):

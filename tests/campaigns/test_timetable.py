@@ -119,3 +119,9 @@ def test_a_bug_is_raised_unless_its_claim_rescues_it():
         run_side_by_side([Claim(work, frozenset("a"))], Share())
     claims = [Claim(work, frozenset("a"), rescue=type), Claim(lambda _: "done", frozenset("a"))]
     assert run_side_by_side(claims, Share()) == [ZeroDivisionError, "done"]
+
+
+def test_an_error_that_is_returned_is_a_result():
+    error = ValueError()
+    claims = [Claim(lambda _: error, frozenset("a")), Claim(lambda _: None, frozenset("a"))]
+    assert run_side_by_side(claims, Share()) == [error, None]

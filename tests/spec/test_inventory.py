@@ -90,7 +90,7 @@ def test_an_existing_tracker_may_have_pools_that_are_not_listed(inventory):
         ("toolchains: {rely: {python: a}}", "rely: 'rely' is not known", "Did you mean 'relay'?"),
         ("defaults: {treads: 1}", "unknown key 'treads'", "Did you mean 'threads'?"),
         ("default: {}", "unknown key 'default'", "Did you mean 'defaults'?"),
-        ("jobs: [a.yaml]", "this is a campaign", "--devices"),
+        ("jobs: [a.yaml]", "unknown key 'jobs'", "devices"),
     ],
 )
 def test_refuses(inventory, refusal, line, cause, remedy):

@@ -9,7 +9,7 @@ from orchestrator.cli.views.progress import progress_lines, progress_view
 from orchestrator.cli.views.result import run_view
 from orchestrator.store.documents import UNFINISHED, Document
 
-_ROWS_AROUND_JOBS = 6
+_ROWS_AROUND_JOBS = 7
 _LEAST_ROWS_FOR_A_RUN = 11
 
 

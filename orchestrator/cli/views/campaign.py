@@ -16,8 +16,8 @@ def campaign_view(campaign: Document, rows: int | None = None) -> RenderableType
     """`rows` fits it to a screen: the running jobs come first, and errors are left out."""
     heading = Text.assemble((campaign["campaign"], "bold"), " ", words.state(campaign["status"]))
     if campaign["ends_at"] and campaign["status"] in UNFINISHED:
-        heading.append(f" until {words.local_time(campaign['ends_at'])}")
-    heading.append(f" (jobs: {tally(campaign)})")
+        heading.append(f", until {words.local_time(campaign['ends_at'])}")
+    heading.append(f"\nJobs: {tally(campaign)}")
     table = words.table("job", "pool", "status", ">trials", ">latency", ">speed-up")
     jobs = campaign["jobs"]
     if rows is not None and len(jobs) > rows:
