@@ -31,7 +31,7 @@ class TuningStage:
         part.update(trial_budget=self._trial_budget, tuning_ends_at=self._ends_at)
         is_spent = any(amount is not None and amount <= 0 for amount in left)
         if is_spent or part.row["exhausted_budget"] == self._budget_in_words:
-            self._control.say("the budget is spent; building from stored records")
+            self._control.say("no trials or time are left; building from stored records")
             return
         engine.on_trial = self._commit
         tuned = engine.ask(
