@@ -120,6 +120,8 @@ class Roster:
         if any(member.state in _QUEUED for member in members):
             self._deserted_at = None
         elif self._deserted_at is None:
+            if self.is_checking:  # As all are, for a moment, when the engine has been replaced.
+                return
             self._deserted_at = time.monotonic()
             if self.proven:
                 self._control.say(f"no device is left; waiting up to {self._patience_in_words}")

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from orchestrator.engine.failure import Failure
 from orchestrator.engine.measure import sentinel, session
 from orchestrator.engine.measure.session import Session, Setup
 from orchestrator.engine.measure.workers import Worker
@@ -13,11 +14,16 @@ T = TypeVar("T")
 
 _CHECK_DEADLINE = 8
 _LEAST_DEADLINE = 10
+_GPU_COMPILE = 30  # A GPU's driver compiles each kernel at its first run.
 _SLOWEST_KERNEL = 200  # How many times slower than the sentinel a sane kernel may be, by FLOP.
 # A server never unloads a module, so a session is renewed after so many calls, or seconds.
 _SESSION_CALLS = 400
 _SESSION_AGE = 1800
 _SENTINEL_AGE = 1.0
+
+
+class SentinelFailed(Failure):
+    """The device's fault, whichever errand had the sentinel timed."""
 
 
 class Device:
@@ -55,7 +61,10 @@ class Device:
     def sentinel_seconds(self) -> float:
         """How long the sentinel takes at about this moment."""
         if time.monotonic() - self._sentinel_timed_at > _SENTINEL_AGE:
-            self._sentinel_seconds = self.call(_CHECK_DEADLINE, Session.time_sentinel)
+            try:
+                self._sentinel_seconds = self.call(_CHECK_DEADLINE, Session.time_sentinel)
+            except Failure as failure:
+                raise SentinelFailed(failure.step, failure.detail) from None
             self._sentinel_timed_at = time.monotonic()
         return self._sentinel_seconds
 
@@ -68,7 +77,8 @@ class Device:
         timing = self._setup.timing
         one_run = flops / sentinel.FLOPS * self.sentinel_seconds()
         asked_for = timing.repeat * (timing.number * one_run + timing.min_repeat_ms / 1000)
-        return _LEAST_DEADLINE + _SLOWEST_KERNEL * one_run + 4 * asked_for
+        least = _LEAST_DEADLINE + (0 if self._setup.device_kind == "cpu" else _GPU_COMPILE)
+        return least + _SLOWEST_KERNEL * one_run + 4 * asked_for
 
     def interrupt(self) -> None:
         self._worker.interrupt()

@@ -11,7 +11,9 @@ from orchestrator.engine.measure.device import Device
 
 T = TypeVar("T")
 
-_ATTEMPTS_OF_A_DEVICE_KILLER = 4
+_MOST_FAILURES_SURVIVED = 2
+_MOST_HANGS = 3
+_MOST_FAILURES = 6
 
 
 @dataclass
@@ -23,17 +25,22 @@ class Errand(Generic[T]):
     """Where it last ran."""
     failures: list[Failure] = field(default_factory=list)
 
-    def is_to_blame(self, device_survived: bool) -> bool:
+    failures_survived: int = 0
+    """Those after which the device passed its check."""
+
+    @property
+    def is_to_blame(self) -> bool:
         """A lost link and a crashing kernel raise the same error, so one failure shows nothing.
 
-        Every later attempt starts on a device that has just passed its check. The errand is to
-        blame if that device passes again right after, or if the errand has hung twice: a spinning
-        kernel can keep a server busy. One that keeps taking servers down is given up too.
+        Nor does one that the device survived, as a link can come back in time for the check. But a
+        kernel can also keep a server busy or take it down, so those failures have limits too.
         """
-        if len(self.failures) < 2:
-            return False
-        hung = sum(isinstance(failure, Overdue) for failure in self.failures)
-        return device_survived or hung >= 2 or len(self.failures) >= _ATTEMPTS_OF_A_DEVICE_KILLER
+        hangs = sum(isinstance(failure, Overdue) for failure in self.failures)
+        return (
+            self.failures_survived >= _MOST_FAILURES_SURVIVED
+            or hangs >= _MOST_HANGS
+            or len(self.failures) >= _MOST_FAILURES
+        )
 
 
 class ErrandQueue:
@@ -46,9 +53,16 @@ class ErrandQueue:
             self._waiting.append(errand)
             self._changed.notify_all()
 
-    def wait_for_work(self, device: str, timeout: float) -> bool:
+    def wait_for_work(self, device: str, timeout: float, or_until: Callable[[], bool]) -> bool:
+        """False if the time ran out. Whoever makes `or_until` true must call `wake`."""
         with self._changed:
-            return self._changed.wait_for(lambda: bool(self._suited_to(device)), timeout)
+            return self._changed.wait_for(
+                lambda: bool(self._suited_to(device)) or or_until(), timeout
+            )
+
+    def wake(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
 
     def take(self, device: str) -> Errand[Any] | None:
         with self._changed:

@@ -7,7 +7,7 @@ from concurrent.futures import InvalidStateError
 from typing import Any
 
 from orchestrator.engine.failure import Failure
-from orchestrator.engine.measure.device import Device
+from orchestrator.engine.measure.device import Device, SentinelFailed
 from orchestrator.engine.measure.errands import Errand, ErrandQueue
 from orchestrator.engine.measure.host_gate import HostGate
 from orchestrator.messages.protocol import DeviceFailed, DeviceReady, Event
@@ -41,6 +41,7 @@ class Operator:
             self._offer = number
             self._device.interrupt()
             self._offer_changed.notify()
+        self._errands.wake()
 
     def _operate(self) -> None:
         spent: int | None = None
@@ -62,8 +63,13 @@ class Operator:
         self._device.check()
         self.in_use = True
         self._emit(DeviceReady(self._name, offer))
-        while self._offer == offer:
-            if self._errands.wait_for_work(self._name, _IDLE_CHECK_INTERVAL):
+        while True:
+            has_work = self._errands.wait_for_work(
+                self._name, _IDLE_CHECK_INTERVAL, or_until=lambda: self._offer != offer
+            )
+            if self._offer != offer:
+                return
+            if has_work:
                 self._run_waiting_errands(offer)
             elif self._hardware.acquire(blocking=False):
                 try:
@@ -90,6 +96,9 @@ class Operator:
         errand.device = self._name
         try:
             result = errand.work(self._device)
+        except SentinelFailed:
+            self._errands.put(errand)
+            raise
         except Failure as failure:
             self._judge(errand, failure, offer)
         else:
@@ -99,13 +108,16 @@ class Operator:
     def _judge(self, errand: Errand[Any], failure: Failure, offer: int) -> None:
         errand.failures.append(failure)
         self._device.disconnect()
-        survived = False
         try:
             if self._offer == offer:
                 self._device.check()
-                survived = self._offer == offer
+                errand.failures_survived += self._offer == offer
+        except Failure as unfit:
+            # A frozen server shows as the tracker's failure, which alone would mislead.
+            story = f"{failure.detail}, and then {unfit.detail}"
+            raise Failure(failure.step, story) from None
         finally:
-            if errand.is_to_blame(device_survived=survived):
+            if errand.is_to_blame:
                 with contextlib.suppress(InvalidStateError):
                     errand.future.set_exception(failure)
             else:

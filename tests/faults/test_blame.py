@@ -1,0 +1,24 @@
+"""The faults that real processes cannot be made to deal twice to one candidate."""
+
+import pytest
+
+from orchestrator.engine.failure import Crashed, Overdue
+from orchestrator.engine.measure.errands import Errand
+
+CUT, HUNG = Crashed("run", "the worker process died"), Overdue("run", "no answer")
+
+
+@pytest.mark.parametrize(
+    ("failures", "survived", "is_to_blame"),
+    [
+        pytest.param([HUNG, HUNG], 0, False, id="met two frozen servers"),
+        pytest.param([CUT, HUNG], 1, False, id="met a cut link, and one that came back"),
+        pytest.param([CUT] * 5, 0, False, id="was on five devices when they were withdrawn"),
+        pytest.param([CUT, CUT], 2, True, id="crashed twice on healthy devices"),
+        pytest.param([HUNG] * 3, 0, True, id="keeps servers busy"),
+        pytest.param([CUT] * 6, 0, True, id="takes servers down"),
+    ],
+)
+def test_who_is_to_blame(failures, survived, is_to_blame):
+    errand = Errand(print, failures=failures, failures_survived=survived)
+    assert errand.is_to_blame is is_to_blame
