@@ -15,6 +15,7 @@ _RECOVERY_SECONDS = 300.0
 
 class Health:
     def __init__(self, name: str, notify: Notify) -> None:
+        self.failures_since_pass = 0
         self._name = name
         self._notify = notify
         self._lock = threading.Lock()
@@ -41,6 +42,7 @@ class Health:
         with self._lock:
             if self._failures >= FAILURES_TO_QUARANTINE:
                 self._failures = 0
+            self.failures_since_pass = 0
             self._passed_at = self._passed_at or time.monotonic()
 
     def failed(self, state: str, reason: str, *, is_absent: bool = False) -> None:
@@ -54,6 +56,7 @@ class Health:
                 self._failures = 0
             self._passed_at = None
             self._failures += 1
+            self.failures_since_pass += 1
             is_last_straw = self._failures == FAILURES_TO_QUARANTINE
         if is_last_straw:
             self.tell("quarantined", f"{FAILURES_TO_QUARANTINE} failures in a row; last: {reason}")

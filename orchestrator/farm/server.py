@@ -110,6 +110,8 @@ class Server:
                     outcome = self._serve(service, warden, limits, keeper)
                 if isinstance(outcome, Obstacle):
                     self._lease.release(warden)
+                elif outcome and outcome.is_fault and self.health.failures_since_pass > 1:
+                    return  # A new server did not help, so the tunnels may be what is broken.
                 elif outcome:
                     warden.ask(":")  # Raises if the fault was the link's.
                     self._recover_if_due(keeper)

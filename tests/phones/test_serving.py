@@ -25,3 +25,10 @@ def test_a_phone_that_drops_off_is_served_again(phone, tmp_path):
         assert opens_a_session(pool.devices[0].endpoint)
         assert len(phone.tunnels()) == 2
         assert states(events, "phone").count("pushing") == 1
+
+        phone.adb.run("forward", "--remove-all")
+        for _ in range(2):
+            events.clear()
+            pool.devices[0].restart("session: connection refused")
+            wait_for(lambda: "ready" in states(events, "phone"))
+        assert opens_a_session(pool.devices[0].endpoint)
