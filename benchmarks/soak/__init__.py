@@ -1,0 +1,1 @@
+"""A long campaign under random faults, and the count of what they cost."""

@@ -1,0 +1,51 @@
+"""Proportional set sizes over time, which count a shared page once."""
+
+import contextlib
+import statistics
+import time
+from collections import defaultdict
+from typing import Any
+
+import psutil
+
+from benchmarks.soak.rig import Rig
+
+_LEAST_SAMPLES = 4
+
+
+class MemoryLog:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._series: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+
+    def sample(self) -> None:
+        controller = self._rig.controller
+        roles = {engine.pid: "engine" for engine in controller.engines()}
+        roles[controller.process.pid] = "controller"
+        now, total = time.time(), 0.0
+        for process in self._rig.processes():
+            with contextlib.suppress(psutil.Error):
+                megabytes = process.memory_full_info().pss / 1e6
+                total += megabytes
+                if role := roles.get(process.pid):
+                    self._series[f"{role} {process.pid}"].append((now, megabytes))
+        self._series["total"].append((now, total))
+
+    def summary(self) -> dict[str, dict[str, Any]]:
+        """The total, and each life of a controller or an engine."""
+        return {
+            name: _quarters(samples)
+            for name, samples in sorted(self._series.items())
+            if len(samples) >= _LEAST_SAMPLES
+        }
+
+
+def _quarters(samples: list[tuple[float, float]]) -> dict[str, Any]:
+    megabytes = [round(size, 1) for _, size in samples]
+    quarter = len(samples) // 4
+    return {
+        "minutes": round((samples[-1][0] - samples[0][0]) / 60, 1),
+        "first_quarter_mb": round(statistics.median(megabytes[:quarter]), 1),
+        "last_quarter_mb": round(statistics.median(megabytes[-quarter:]), 1),
+        "samples_mb": megabytes,
+    }
