@@ -1,0 +1,76 @@
+"""Devices without TVM, and ARM without the hardware."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import ROOT, orchestrate, write_inventory, write_job
+from tests.support.programs import require
+from tests.support.runs import AARCH64, elf_machine, stored
+from tests.support.sshd import running_sshd
+from tests.support.toolchains import toolchain
+
+
+@pytest.fixture
+def emulator():
+    require("qemu-aarch64")
+    require("aarch64-linux-gnu-g++")
+
+
+@pytest.mark.parametrize(
+    ("tuner", "chain"), [("meta_schedule", "relax"), ("auto_scheduler", "relay")]
+)
+def test_a_board_with_only_sshd_gets_a_runtime_once(tmp_path, emulator, tuner, chain):
+    toolchain(chain)
+    with running_sshd(python=False) as sshd:
+        board = {"name": "board", "key": "arm", "transport": "ssh", "emulate": "aarch64"}
+        write_inventory(tmp_path, {**board, **sshd.login})
+        job = write_job(tmp_path, tuner=tuner, trials=6, devices="arm")
+        first = orchestrate("run", job, "--json", cwd=tmp_path)
+        second = orchestrate("run", job, cwd=tmp_path)
+        sshd.mark.assert_none_left()
+        assert not list(sshd.temp_dir.iterdir())
+
+    result = json.loads(first.stdout)["results"][0]
+    assert result["verified"] is True
+    assert (result["trials"]["valid"], result["tasks"]["tuned"]) == (6, 2)
+    assert [device["emulated"] for device in result["devices"]] == [True]
+    assert elf_machine(result["module"]) == AARCH64
+    assert "pushing" in first.stderr
+    assert "pushing" not in second.stderr
+    assert "board (emulated)" in second.stdout
+    # The second start had the same budget, so it tuned nothing.
+    assert stored(tmp_path / "home", "SELECT count(*) FROM trials") == [(6,)]
+
+
+def test_emulate_stands_in_for_a_phone_and_its_ndk(tmp_path, emulator):
+    job = write_job(
+        tmp_path,
+        trials=4,
+        tuning={"builder": "ndk"},
+        devices="android",
+        target="llvm -mtriple=aarch64-linux-android -mattr=+neon",
+    )
+    options = ["--devices", ROOT / "devices.yaml", "--emulate", "--json"]
+    result = json.loads(orchestrate("run", job, *options, cwd=tmp_path).stdout)["results"][0]
+    assert (result["verified"], result["emulated"]) == (True, True)
+    assert elf_machine(result["module"]) == AARCH64
+    assert json.loads(Path(result["manifest"]).read_text())["emulated"] is True
+    [(scope,)] = stored(tmp_path / "home", "SELECT description FROM scopes")
+    assert json.loads(scope)["emulated"] is True
+
+
+def test_the_android_job_lists_all_that_is_missing(tmp_path):
+    bare = {
+        "PATH": str(tmp_path),
+        "ORCHESTRATE_CACHE": str(tmp_path / "cache"),
+        "ANDROID_HOME": "",
+        "ANDROID_SDK_ROOT": "",
+        "ANDROID_NDK_HOME": "",
+        "TVM_NDK_CC": "",
+    }
+    said = orchestrate("run", "jobs/mobilenet-android.yaml", cwd=ROOT, env=bare, expect=3).stderr
+    for missing in ("pixel-7", "NDK", "orchestrate toolchain install relay", "--emulate"):
+        assert missing in said
+    assert not (tmp_path / "cache" / "toolchains").exists()

@@ -1,0 +1,67 @@
+"""OpenCL for real on PoCL, and as far as it goes without a GPU for the rest."""
+
+import queue
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from orchestrator.messages import protocol
+from orchestrator.models.prepare import prepare_model
+from orchestrator.runs.engine_process import EngineProcess
+from orchestrator.spec.inventory import Inventory
+from orchestrator.spec.job import load_job
+from orchestrator.spec.target import Platform, Target
+from orchestrator.toolchains.compilers import find_compiler
+from tests.support.command import orchestrate, orchestrate_json, write_inventory, write_job
+from tests.support.programs import unavailable
+from tests.support.runs import stored
+from tests.support.toolchains import toolchain
+
+THIS_MACHINE = {"name": "here", "key": "local", "transport": "local", "threads": 1}
+
+
+def test_one_job_compares_the_cpu_with_opencl(tmp_path):
+    toolchain("relay")
+    if not Path("/etc/OpenCL/vendors/pocl.icd").exists():
+        unavailable("PoCL is not installed")
+    write_inventory(tmp_path, {**THIS_MACHINE, "env": {"POCL_CACHE_DIR": str(tmp_path / "pocl")}})
+    pools = ["local", {"key": "local", "target": "opencl"}]
+    job = write_job(tmp_path, tuner="auto_scheduler", trials=4, devices=pools)
+    cpu, gpu = orchestrate_json("run", job, cwd=tmp_path)["results"]
+    assert cpu["target"].startswith("llvm")
+    assert gpu["target"].startswith('opencl --host="llvm')
+    assert b"__kernel" in Path(gpu["module"]).read_bytes()
+    for result in (cpu, gpu):
+        assert result["verified"] is True
+        assert result["trials"]["valid"] > 0
+        assert result["tasks"]["tuned"] > 0
+        assert result["devices"][0]["tuned_ms"] > 0
+
+
+def test_a_server_without_the_runtime_is_refused_before_tuning(tmp_path):
+    python = str(toolchain("relax").python)
+    write_inventory(tmp_path, {**THIS_MACHINE, "python": python})
+    said = orchestrate("run", write_job(tmp_path, target="opencl"), cwd=tmp_path, expect=3).stderr
+    assert "here: runtime: its server has no opencl runtime" in said
+    assert stored(tmp_path / "home", "SELECT count(*) FROM trials") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("chain", "gpu", "sign"),
+    [("relax", "opencl -device=mali", b"__kernel"), ("relax", "cuda -arch=sm_72", b"__global__")],
+)
+def test_gpu_code_is_generated_and_exported(tmp_path, chain, gpu, sign):
+    model = prepare_model(
+        load_job(write_job(tmp_path), Inventory(devices=(THIS_MACHINE,))), tmp_path
+    )
+    target = Target.parse(gpu).with_host(Target.parse(f"llvm -mtriple={Platform.host().triple}"))
+    link_command = list(find_compiler(Platform.host(), ndk=False).link_command)
+    machine = protocol.Machine(target.as_mapping(), 1, 16, 64, link_command)
+    inbox, log = queue.SimpleQueue(), tmp_path / "engine.log"
+    with closing(EngineProcess(toolchain(chain), tmp_path / "scratch", log, inbox.put)) as engine:
+        engine.send(protocol.Open(str(model.onnx_path), machine))
+        assert len(inbox.get(timeout=300).tasks) == 5
+        engine.send(protocol.Build(None, str(tmp_path / "module.so")))
+        assert inbox.get(timeout=300) == protocol.Built(tuned_tasks=0)
+    assert sign in (tmp_path / "module.so").read_bytes()
