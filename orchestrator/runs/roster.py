@@ -23,8 +23,8 @@ _CHECKS_TO_GIVE_UP = 2
 # In these states a device is expected back by itself, however long that takes.
 _QUEUED = ("waiting",)
 _REMEDIES = {
-    "load": "Check that the target and the compiler suit the device. Without a compiler for it on"
-    " this machine, the device needs a linker of its own: install g++ there.",
+    "load": "Check that the target and the compiler suit the device.",
+    "no linker": "Install a compiler for the target on this machine, or g++ on the device.",
     "runtime": "Give the device a `server` or a `python` whose TVM was built with it.",
     "run": "Check that the target claims no feature that the device's processor lacks.",
     "session": "Check that the device's server is of the same TVM release as the toolchain.",

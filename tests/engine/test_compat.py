@@ -50,7 +50,15 @@ if tvm.target.Target("llvm -mtriple=aarch64-linux-gnu").keys[0] == "arm_cpu":
     ("chain", "script", "reasons"),
     [
         ("relax", RELAX, ["imports every intrinsic", "clip is opaque", "index maps have no JSON"]),
-        ("relay", RELAY, ["the runner waits for a session", "dense axes have digits", "ARM's operators come first"]),
+        (
+            "relay",
+            RELAY,
+            [
+                "the runner waits for a session",
+                "dense axes have digits",
+                "ARM's operators come first",
+            ],
+        ),
     ],
     ids=["relax", "relay"],
 )

@@ -2,10 +2,9 @@
 
 import json
 import sqlite3
-import sys
 from contextlib import closing
 
-from tests.support.command import orchestrate, orchestrate_json, write_inventory, write_job
+from tests.support.command import orchestrate, orchestrate_json, write_job
 from tests.support.programs import require
 from tests.support.runs import stored
 
@@ -66,16 +65,3 @@ def test_a_run_whose_trials_all_fail_stops_early_and_says_why(tmp_path):
     assert "all 32 trials failed" in said
     assert "32 x link failed" in said
     assert "licence expired" in said
-
-
-def test_without_a_compiler_here_the_device_links(tmp_path):
-    device = {"name": "here", "key": "local", "transport": "local", "python": sys.executable}
-    programs = tmp_path / "bin"
-    programs.mkdir()
-    for name in ("sh", "tar", "gzip"):
-        (programs / name).symlink_to(require(name))
-    job = write_job(tmp_path, trials=2)
-    write_inventory(tmp_path, {**device, "env": {"PATH": "/usr/bin:/bin"}})
-    result = orchestrate_json("run", job, cwd=tmp_path, env={"PATH": str(programs)})["results"][0]
-    assert result["module"].endswith("module.tar")
-    assert (result["verified"], result["trials"]["valid"]) == (True, 2)

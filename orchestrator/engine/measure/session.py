@@ -39,7 +39,7 @@ class Session:
         self._fill = self._find_random_fill()
         self._tensors: dict[tuple[int, Argument], Any] = {}
         self._kept: list[Callable[[], float]] = []
-        self._sentinel = self._load(setup.sentinel.path)
+        self._sentinel = self._load_sentinel(setup.sentinel.path)
         self._sentinel_tensors = [self._empty(argument) for argument in sentinel.ARGUMENTS]
 
     def check(self) -> None:
@@ -115,6 +115,14 @@ class Session:
             module = self._remote.load_module(name)
             self._remote.remove(name)
         return module
+
+    def _load_sentinel(self, path: str) -> Any:
+        try:
+            return self._load(path)
+        except Failure as failure:
+            if failure.step == "load" and path.endswith(".tar"):
+                raise Failure("no linker", failure.detail) from None
+            raise
 
     def _arguments(self, kernel: Kernel) -> list[Any]:
         keys = list(enumerate(kernel.arguments))

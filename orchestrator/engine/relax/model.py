@@ -8,7 +8,7 @@ import tvm
 from tvm.s_tir import Schedule, dlight, meta_schedule
 
 from orchestrator.engine.measure.candidates import Measure, Recipe
-from orchestrator.engine.relax import compat, graph
+from orchestrator.engine.relax import graph
 from orchestrator.engine.relax.kernels import kernel_recipe
 from orchestrator.engine.relax.search import search
 from orchestrator.engine.relax.space import Space, fingerprint
@@ -22,7 +22,6 @@ class RelaxModel:
     def __init__(self, onnx_path: str, machine: Machine) -> None:
         self._machine = machine
         self._target = tvm.target.Target(machine.target)
-        compat.load_intrinsics(self._target)
         self._module = graph.import_kernels(onnx_path, self._target)
         self._spaces: dict[str, Space] = {}
         self.tasks: list[Task] = []

@@ -27,6 +27,7 @@ class Space:
         self._vector_unit = vector_unit
 
     def context(self, **options: Any) -> Any:
+        compat.load_intrinsics(self._target)
         return meta_schedule.TuneContext(
             self.kernel,
             target=self._target,
