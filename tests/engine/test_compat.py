@@ -1,4 +1,4 @@
-"""Each work-around's reason, shown in plain TVM. When one of these fails, its work-around can go."""
+"""Each work-around's reason, shown in plain TVM. When one fails, its work-around can go."""
 
 import pytest
 
@@ -15,7 +15,8 @@ if "import tvm.s_tir.tensor_intrin" in inspect.getsource(meta_schedule.TuneConte
     print("imports every intrinsic")
 
 clip = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
-    g (float[4] x) => (float[4] y) <float low = {0}, float high = {6}> { y = Clip(x, low, high) }''')
+    g (float[4] x) => (float[4] y) <float low = {0}, float high = {6}>
+    { y = Clip(x, low, high) }''')
 if "call_tir" in from_onnx(clip).script():
     print("clip is opaque")
 
@@ -49,7 +50,11 @@ if tvm.target.Target("llvm -mtriple=aarch64-linux-gnu").keys[0] == "arm_cpu":
 @pytest.mark.parametrize(
     ("chain", "script", "reasons"),
     [
-        ("relax", RELAX, ["imports every intrinsic", "clip is opaque", "index maps have no JSON"]),
+        (
+            "relax",
+            RELAX,
+            ["imports every intrinsic", "clip is opaque", "index maps have no JSON"],
+        ),
         (
             "relay",
             RELAY,
