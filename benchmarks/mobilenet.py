@@ -13,22 +13,21 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from benchmarks.interleaved import time_in_turn
 from orchestrator.models.prepare import prepare_model
 from orchestrator.spec.inventory import load_inventory
 from orchestrator.spec.job import load_job
-from orchestrator.toolchains.discovery import Toolchain, find_toolchain
+from orchestrator.toolchains.discovery import find_toolchain
 from tests.support.command import COMMAND, write_inventory, write_yaml
 from tests.support.sshd import running_sshd
 
-_TIMER = Path(__file__).with_name("timer.py")
 _TOOLCHAINS = {"meta_schedule": "relax", "auto_scheduler": "relay"}
-_ROUNDS = 25
 
 
 def main() -> None:
@@ -85,30 +84,6 @@ def memory_below(pid: int) -> int:
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_full_info().pss
     return total
-
-
-def time_in_turn(modules: dict[str, tuple[Toolchain, str]], inputs: Path) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in modules}
-    with ExitStack() as stack:
-        timers = {
-            name: stack.enter_context(
-                subprocess.Popen(
-                    [chain.python, "-I", _TIMER, path, inputs],
-                    env={**os.environ, "TVM_NUM_THREADS": "1", "TVM_BIND_THREADS": "0"},
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    bufsize=0,
-                )
-            )
-            for name, (chain, path) in modules.items()
-        }
-        for _ in range(1 + _ROUNDS):
-            for name, timer in timers.items():
-                assert timer.stdin and timer.stdout
-                timer.stdin.write(b"\n")
-                times[name].append(float(timer.stdout.readline()))
-    # The first round ran while the others were still loading.
-    return {name: each[1:] for name, each in times.items()}
 
 
 if __name__ == "__main__":
