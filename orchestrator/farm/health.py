@@ -1,5 +1,6 @@
 """A device's state as others hear of it, and the quarantine of one that keeps failing."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -23,7 +24,7 @@ class Health:
         self._is_ours = True
         self._failures = 0
         self._passed_at: float | None = None
-        self._absences = Every(_ABSENCE_SECONDS)
+        self._failed_at = -math.inf
         self._recoveries = Every(_RECOVERY_SECONDS)
 
     def tell(self, state: str, detail: str = "") -> None:
@@ -46,15 +47,18 @@ class Health:
             self._passed_at = self._passed_at or time.monotonic()
 
     def failed(self, state: str, reason: str, *, is_absent: bool = False) -> None:
-        """Attempts to reach an absent device come fast, so only some of them count."""
+        """An absence counts only a while after the last failure, which it may merely repeat."""
         self.tell(state, reason)
         # One that is drained or held by another may well be switched off on purpose.
-        if not self._is_ours or (is_absent and not self._absences.is_due()):
+        if not self._is_ours:
             return
         with self._lock:
-            if self._passed_at and time.monotonic() - self._passed_at > _STEADY_SECONDS:
+            now = time.monotonic()
+            if is_absent and now - self._failed_at < _ABSENCE_SECONDS:
+                return
+            if self._passed_at and now - self._passed_at > _STEADY_SECONDS:
                 self._failures = 0
-            self._passed_at = None
+            self._passed_at, self._failed_at = None, now
             self._failures += 1
             self.failures_since_pass += 1
             is_last_straw = self._failures == FAILURES_TO_QUARANTINE
