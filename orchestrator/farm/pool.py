@@ -15,7 +15,7 @@ class ServedDevice:
     endpoint: Endpoint
     restart: Callable[[str], None]
     """Takes the reason, and returns at once."""
-    passed: Callable[[], None] = lambda: None
+    passed: Callable[[], None]
     """To be called when a real kernel has run on it."""
 
 
