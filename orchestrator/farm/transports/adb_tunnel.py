@@ -14,7 +14,7 @@ Direction = Literal["forward", "reverse"]
 # a port itself, but newer servers keep track of only one reverse that was asked for in that way.
 _PORTS = range(10000, 20000)
 _PORT_ATTEMPTS = 4
-_REMOVE_SECONDS = 3
+_CLOSE_SECONDS = 6
 _OPEN = "the tunnel is open"
 
 
@@ -36,10 +36,10 @@ class Tunnel:
         raise StepError("tunnel", f"adb {direction} finds no port to listen on: {complaint}")
 
     def close(self) -> None:
-        """Returns once the tunnel is gone, unless adb is out of reach."""
+        """Returns once the tunnel is gone. If adb is slow, the script goes on by itself."""
         self._holder.end_input()
         with suppress(OSError):
-            while self._holder.read_line(_REMOVE_SECONDS + 1) is not None:
+            while self._holder.read_line(_CLOSE_SECONDS) is not None:
                 pass
         self._holder.close()
 
@@ -59,7 +59,7 @@ def _forward_script(adb: Adb, serial: str, port: int, to_port: int) -> str:
     return _holder_script(
         adb,
         create=f"within {ANSWER_SECONDS} {forward} --no-rebind tcp:{port} tcp:{to_port}",
-        remove=f"within {_REMOVE_SECONDS} {forward} --remove tcp:{port}",
+        remove=f"within {ANSWER_SECONDS} {forward} --remove tcp:{port}",
     )
 
 
@@ -68,7 +68,7 @@ def _reverse_script(adb: Adb, serial: str, port: int, to_port: int) -> str:
     # address, which `adb reverse` refuses to pass on, so the request is written out.
     service = f"reverse:forward:norebind:tcp:localhost:{port};tcp:{to_port}"
     ask = f"within {ANSWER_SECONDS} {adb.command('-s', serial, 'raw', service)}"
-    remove = f"within {_REMOVE_SECONDS} {adb.command('-s', serial, 'reverse', '--remove')}"
+    remove = f"within {ANSWER_SECONDS} {adb.command('-s', serial, 'reverse', '--remove')}"
     return _holder_script(
         adb,
         create=f'said=$({ask}); echo "${{said#FAIL????}}"; [ "${{said#OKAY}}" != "$said" ]',
