@@ -31,10 +31,10 @@ def find_ndk_compiler(platform: Platform, configured: str | None, *, cxx: bool) 
     for setting, value in settings.items():
         if not value:
             continue
-        path = Path(value).expanduser().absolute()
-        if path.is_dir():
-            return _from_folder(path, setting, platform, cxx)
-        return _from_program(value, setting, platform)
+        name = os.path.expanduser(value)  # noqa: PTH111 (Path's raises on an unknown ~user)
+        if Path(name).is_dir():
+            return _from_folder(Path(name).absolute(), setting, platform, cxx)
+        return _from_program(name, setting, platform)
     raise UnavailableError(
         f"no Android NDK was found, which {platform} needs",
         "Install one (`sdkmanager --install 'ndk;27.2.12479018'`), "
@@ -68,7 +68,7 @@ def _from_folder(ndk: Path, setting: str, platform: Platform, cxx: bool) -> Path
 def _from_program(value: str, setting: str, platform: Platform) -> Path:
     prefix = _PREFIXES[platform.arch]
     remedy = f"Name the NDK's folder, or its {prefix}<API level>-clang, in {_WHERE_TO_SAY}."
-    found = shutil.which(Path(value).expanduser() if value.startswith("~") else value)
+    found = shutil.which(value)
     if found is None:
         raise UnavailableError(f"{setting} is {value}, which is no program or folder", remedy)
     program = Path(found).absolute()

@@ -1,8 +1,11 @@
 """What an SSH login means once the user's ssh configuration has been applied."""
 
 import getpass
+import re
+import shlex
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -51,14 +54,12 @@ def resolve(login: SshLogin) -> Destination:
     port = login.port or int(setting("port", "22"))
     user = user or setting("user") or getpass.getuser()
 
-    def expand(text: str) -> str:
-        tokens = {"%h": hostname, "%p": str(port), "%r": user, "%n": host, "%d": str(Path.home())}
-        for token, value in tokens.items():
-            text = text.replace(token, value)
-        return text
+    def expand(text: str, quote: Callable[[str], str] = str) -> str:
+        tokens = {"h": hostname, "p": str(port), "r": user, "n": host, "d": str(Path.home())}
+        return re.sub("%([hprnd%])", lambda token: quote(tokens.get(token[1], "%")), text)
 
     def paths(names: list[str]) -> tuple[Path, ...]:
-        return tuple(Path(expand(name)).expanduser() for name in names)
+        return tuple(_local_path(expand(name)) for name in names)
 
     own_hosts = setting("userknownhostsfile", "~/.ssh/known_hosts").split()
     shared_hosts = setting("globalknownhostsfile", "/etc/ssh/ssh_known_hosts").split()
@@ -73,8 +74,15 @@ def resolve(login: SshLogin) -> Destination:
         identity_files=(login.identity_file,) if login.identity_file else identities,
         identities_only=setting("identitiesonly") == "yes",
         jumps=tuple(_jump(hop, login) for hop in setting("proxyjump").split(",") if hop),
-        proxy_command=expand(setting("proxycommand")) or None,
+        proxy_command=expand(setting("proxycommand"), shlex.quote) or None,
     )
+
+
+def _local_path(name: str) -> Path:
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:  # An unknown ~user: the file is then simply not found.
+        return Path(name)
 
 
 def _ask_ssh(ssh: str, login: SshLogin, host: str, user: str) -> Settings:
@@ -124,10 +132,10 @@ def _parse_config(login: SshLogin, host: str) -> Settings:
 def _jump(hop: str, behind: SshLogin) -> SshLogin:
     try:
         parts = urlsplit(f"ssh://{hop.removeprefix('ssh://')}")
-        port = parts.port
+        # Not parts.hostname, which is in lower case while aliases need not be.
+        host = parts.netloc.rpartition("@")[2].removesuffix(f":{parts.port}").strip("[]")
+        user = parts.username
+        return SshLogin(host=host, port=parts.port, user=user, ssh_config=behind.ssh_config)
     except ValueError:
         remedy = "Write it as [user@]host[:port]."
         raise StepError(_STEP, f"ProxyJump {hop} is malformed", remedy) from None
-    # Not parts.hostname, which is in lower case while aliases need not be.
-    host = parts.netloc.rpartition("@")[2].removesuffix(f":{port}").strip("[]")
-    return SshLogin(host=host, port=port, user=parts.username, ssh_config=behind.ssh_config)
