@@ -18,7 +18,7 @@ from orchestrator.store.parts import Part
 
 _FINALISTS = 4
 _CLOSE_TO_THE_BEST = 1.3
-_MOST_BANS = 8
+_MOST_SEARCHES = 8
 
 
 class WrongOutput(RunError):
@@ -54,7 +54,7 @@ class ModuleMaker:
 
     def tuned(self) -> Module | None:
         """From the best records that give a right result. None without any."""
-        for _ in range(_MOST_BANS):
+        for searches_left in range(_MOST_SEARCHES, -1, -1):
             finalists = _finalists(self.part.usable_trials())
             if not finalists:
                 return None
@@ -62,33 +62,50 @@ class ModuleMaker:
             module = self._right_or_fault(records.winners, "tuned")
             if isinstance(module, Module):
                 return module
-            self.control.say(f"the tuned module is wrong ({module}); looking for the cause")
-            self._ban_one_of(records.winners, module)
+            if searches_left:
+                self.control.say(f"the tuned module is wrong ({module}); looking for the cause")
+                self._ban_one_of(records.winners)
         raise WrongOutput(
-            f"the tuned module is still wrong after {_MOST_BANS} records were banned",
+            f"the tuned module is still wrong after {_MOST_SEARCHES} searches for a record at"
+            f" fault: {module}",
             "Run the same command again to go on banning, or widen `verify` if it is rounding.",
         )
 
-    def _ban_one_of(self, records: list[Trial], fault: str) -> None:
+    def _ban_one_of(self, records: list[Trial]) -> None:
         """Bisect: the first `right` records make a right module, and the first `wrong` don't."""
         right, wrong = 0, len(records)
         while wrong - right > 1:
             middle = (right + wrong) // 2
-            if isinstance(self._right_or_fault(records[:middle], "suspect"), Module):
-                right = middle
-            else:
+            if self._fault_with(records[:middle]):
                 wrong = middle
-        if right == 0 and not isinstance(self._right_or_fault([], "suspect"), Module):
-            raise WrongOutput(f"the tuned module is wrong, and no record is to blame: {fault}")
+            else:
+                right = middle
+        # A ban is for good, and a device's passing fault would have misled the search.
+        fault, without_it = self._fault_with(records[:wrong]), self._fault_with(records[:right])
+        if without_it and right == 0:
+            raise WrongOutput(f"the tuned module is wrong, and no record is to blame: {without_it}")
+        if without_it or not fault:
+            self.control.say("the fault does not follow any record, so none is banned")
+            return
         culprit = records[right]
         self.part.ban(culprit, "wrong output", fault)
         name = next(task.name for task in self.part.tasks() if task.workload == culprit.workload)
         self.control.say(f"banned a record of {name}")
 
+    def _fault_with(self, records: list[Trial]) -> str | None:
+        outcome = self._right_or_fault(records, "suspect")
+        return None if isinstance(outcome, Module) else outcome
+
     def _right_or_fault(self, records: list[Trial], name: str) -> Module | str:
         # A failed build bans nothing: its cause is more likely this machine than a record.
         module = self._build(records, name)
-        return self._fault_of(module) or module
+        try:
+            return self._fault_of(module) or module
+        except StepFailed as failure:
+            # A record can make a module crash or spin, but cannot fail its upload.
+            if records and failure.step == "run":
+                return f"on the device, {failure.cause}"
+            raise
 
     def _build(self, records: list[Trial] | None, name: str) -> Module:
         path = self.folder / f"{name}{self.suffix}"
@@ -97,10 +114,7 @@ class ModuleMaker:
 
     def _fault_of(self, module: Module) -> str | None:
         request = protocol.Evaluate(None, [str(module.path)], str(self.model.inputs_path), 0, 0)
-        try:
-            run = self.engine.ask(lambda: request, protocol.Evaluated).runs[0]
-        except StepFailed as failure:
-            return f"on the device, {failure.cause}"
+        run = self.engine.ask(lambda: request, protocol.Evaluated).runs[0]
         comparison = compare_outputs(Path(run.outputs_path), self.model.reference_path, self.verify)
         return None if comparison.ok else comparison.detail
 

@@ -1,0 +1,79 @@
+"""Which record is blamed for a faulty module, with a stand-in for the device."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from orchestrator.errors import RunError
+from orchestrator.messages import protocol
+from orchestrator.runs.control import Control
+from orchestrator.runs.engine import StepFailed
+from orchestrator.runs.modules import ModuleMaker, WrongOutput
+from orchestrator.spec.job import Verify
+
+
+@pytest.fixture
+def maker(part, tmp_path):
+    """`device` gets the tasks that were built with records, and says "wrong", a step or None."""
+    for task in part.tasks():
+        part.add_trial(protocol.Trial(task.workload, "a", "record", 1.0), 0)
+    np.savez(tmp_path / "right.npz", np.ones(4, "float32"))
+    np.savez(tmp_path / "wrong.npz", np.zeros(4, "float32"))
+    model = SimpleNamespace(inputs_path="", reference_path=tmp_path / "right.npz")
+
+    def maker(device):
+        built = set()
+
+        def ask(make_request, _reply):
+            nonlocal built
+            match request := make_request():
+                case protocol.Rematch():
+                    return protocol.Rematched(request.finalists)
+                case protocol.Build():
+                    built = {record.workload for record in request.records or []}
+                    return protocol.Built(len(built))
+            outcome = device(built) or "right"
+            if outcome not in ("right", "wrong"):
+                raise StepFailed(protocol.Failed(outcome, "link lost"), tmp_path)
+            return protocol.Evaluated([protocol.ModuleRun(f"{tmp_path}/{outcome}.npz", [])])
+
+        engine = SimpleNamespace(ask=ask)
+        return ModuleMaker(engine, part, model, Verify(), tmp_path, ".so", Control())
+
+    return maker
+
+
+def banned(part):
+    return [trial.workload for trial in part.usable_trials() if trial.failure]
+
+
+@pytest.mark.parametrize("fault", ["wrong", "run"])
+def test_the_record_that_a_fault_follows_is_banned(maker, part, fault):
+    assert maker(lambda built: "t3" in built and fault).tuned().tuned_tasks == 9
+    assert banned(part) == ["t3"]
+
+
+def test_a_fault_that_does_not_recur_bans_nothing(maker, part):
+    faults = iter(["run"])
+    assert maker(lambda _: next(faults, None)).tuned().tuned_tasks == 10
+    assert banned(part) == []
+
+
+@pytest.mark.parametrize("step", ["upload", "run"])
+@pytest.mark.parametrize("kind", ["untuned", "tuned"])
+def test_a_device_that_runs_nothing_is_no_wrong_output(maker, part, kind, step):
+    with pytest.raises(RunError, match=f"{step} failed") as raised:
+        getattr(maker(lambda _: step), kind)()
+    assert not isinstance(raised.value, WrongOutput)
+    assert banned(part) == []
+
+
+def test_the_module_is_tried_again_after_the_last_ban(maker):
+    assert maker(lambda built: built - {"t0", "t1"} and "wrong").tuned().tuned_tasks == 2
+
+
+def test_the_bans_have_a_limit(maker, part):
+    with pytest.raises(WrongOutput, match="still wrong"):
+        maker(lambda built: built and "wrong").tuned()
+    assert len(banned(part)) == 8
