@@ -15,8 +15,6 @@ from orchestrator.store.campaigns import Night
 from orchestrator.store.database import StoreError
 from orchestrator.store.parts import Part
 
-# A job that starts late still gets the time to bring its devices up.
-_LEAST_PATIENCE = 120
 _LEAST_OVERHEAD = 30
 
 
@@ -46,8 +44,6 @@ class CampaignJob:
             tuned_before = self.night.database.query(sql, [activity.id])[0][0]
             self.control.on_start(activity)
 
-        if share.finish_by and share.give_up_at:
-            share = replace(share, give_up_at=max(share.give_up_at, started + _LEAST_PATIENCE))
         seconds = share.finish_by and max(0, round(share.finish_by - started))
         self.control.say("starting" + (f", with {format_duration(seconds)}" if seconds else ""))
         try:

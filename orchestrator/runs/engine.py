@@ -1,5 +1,6 @@
 """Asking the engine for something, while devices come and go and the engine itself may crash."""
 
+import math
 import queue
 import time
 from collections.abc import Callable
@@ -22,6 +23,8 @@ R = TypeVar("R")
 
 _CRASHES_IN_A_ROW = 3
 _LONGEST_SILENCE = 3600
+# A healthy engine can be late by the ten minutes that it waits at the host gate for another run.
+_GRACE = 720
 _POLL = 0.2
 
 
@@ -95,6 +98,9 @@ class Engine:
 
         self._surviving_crashes(wait)
 
+    def wait_for_a_device(self) -> None:
+        self.wait_until(lambda: self._roster.ready)
+
     def _surviving_crashes(self, work: Callable[[], R]) -> R:
         replay: list[Callable[[], Request]] = []
         while True:
@@ -117,7 +123,8 @@ class Engine:
         self._crashes += 1
         if self._crashes >= _CRASHES_IN_A_ROW:
             raise RunError(
-                f"TVM crashed {self._crashes} times in a row", f"Its last words are in {self._log}."
+                f"TVM crashed or hung {self._crashes} times in a row",
+                f"Its last words are in {self._log}.",
             )
         self._control.say("the engine crashed; starting another from the store")
         self._process = self._start()
@@ -125,11 +132,13 @@ class Engine:
     def _exchange(self, request: Request) -> Reply:
         self._process.send(request)
         heard_at = time.monotonic()
+        seconds = request.seconds if isinstance(request, protocol.Tune) else None
+        overdue_at = math.inf if seconds is None else heard_at + seconds + _GRACE
         while not isinstance(message := self._next_message(), Reply):
             is_waiting = self._is_attached and not self._roster.ready
             if is_waiting or isinstance(message, protocol.TrialMeasured):
                 heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > _LONGEST_SILENCE:
+            if time.monotonic() > min(heard_at + _LONGEST_SILENCE, overdue_at):
                 raise _Crashed
         if isinstance(message, protocol.Failed):
             if message.step == "disk full" or "No space left" in message.detail:
@@ -146,6 +155,8 @@ class Engine:
         try:
             message = self._inbox.get(timeout=_POLL)
         except queue.Empty:
+            if self._is_attached and self._roster.longest_check > _GRACE:
+                raise _Crashed from None
             return None
         match message:
             case EngineEnded():

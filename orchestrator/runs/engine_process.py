@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import threading
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from orchestrator.messages.protocol import Message
 from orchestrator.toolchains.discovery import Toolchain
 
 _BOOT = Path(__file__).parents[1] / "engine" / "boot.py"
+_LONGEST_SEND = 300
 _ENVIRONMENT = {
     # Workers are forked from the engine, which must not have started threads by then.
     "OPENBLAS_NUM_THREADS": "1",
@@ -45,6 +47,8 @@ class EngineProcess:
         self._deliver = deliver
         scratch.mkdir(parents=True, exist_ok=True)
         ours, theirs = socket.socketpair()
+        # Not `settimeout`, which would limit the reading too.
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _LONGEST_SEND, 0))
         command = [toolchain.python, "-I", _BOOT, toolchain.name, str(theirs.fileno()), scratch]
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
@@ -62,18 +66,23 @@ class EngineProcess:
         self._reader.start()
 
     def send(self, message: Message) -> None:
-        # The reader reports an engine that has gone.
-        with contextlib.suppress(ConnectionError):
+        # An engine that takes nothing in has gone or is frozen. The reader reports its end.
+        try:
             self._channel.send(message)
+        except (ConnectionError, BlockingIOError):
+            self._kill()
 
     def close(self) -> None:
         """Nothing more is delivered once this returns."""
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        self._kill()
         self._process.communicate()
         self._reader.join(timeout=10)
         self._channel.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def _read(self) -> None:
         for message in self._channel:

@@ -43,7 +43,7 @@ def measure_modules(
     paths = [str(module.path) for module in modules.values()]
     measurements: Measurements = {}
     while not measurements:
-        engine.wait_until(lambda: roster.ready)
+        engine.wait_for_a_device()
         for device in roster.proven:
             timing = job.measure.repeat, job.measure.min_repeat_ms
             request = partial(Evaluate, device, paths, str(model.inputs_path), *timing)

@@ -20,6 +20,8 @@ from orchestrator.store.devices import record_state
 from orchestrator.store.parts import Part
 
 _CHECKS_TO_GIVE_UP = 2
+# Time for a late start, or for a server to restart, however late it is.
+_LEAST_WAIT = 120
 # In these states a device is expected back by itself, however long that takes.
 _QUEUED = ("waiting",)
 _REMEDIES = {
@@ -35,6 +37,7 @@ _REMEDIES = {
 class _Member:
     state: str = "starting"
     offer: int | None = None
+    offered_at: float = 0
     has_worked: bool = False
     failed_checks: int = 0
     last_failure: DeviceError | None = None
@@ -48,7 +51,9 @@ class Roster:
         self._served: dict[str, ServedDevice] = {}
         self._members: dict[str, _Member] = {}
         self._offers = itertools.count(1)
+        self._none_ready_since: float | None = None
         self._deserted_at: float | None = None
+        """Since when none is ready, and none is queued for either."""
 
     def enrol(self, devices: Sequence[ServedDevice]) -> None:
         self._served = {device.endpoint.name: device for device in devices}
@@ -71,6 +76,12 @@ class Roster:
     @property
     def is_checking(self) -> bool:
         return any(member.state == "checking" for member in self._members.values())
+
+    @property
+    def longest_check(self) -> float:
+        """The seconds for which the engine has owed its oldest answer about a device."""
+        offers = [each.offered_at for each in self._members.values() if each.state == "checking"]
+        return time.monotonic() - min(offers) if offers else 0
 
     def offer_again(self) -> list[Notice]:
         """For a new engine."""
@@ -111,11 +122,13 @@ class Roster:
         """Raises when it is no use waiting for one any longer."""
         members = self._members.values()
         if self.ready or not members:
-            self._deserted_at = None
+            self._deserted_at = self._none_ready_since = None
             return
         if not self.proven and all(each.failed_checks >= _CHECKS_TO_GIVE_UP for each in members):
             raise SeveralErrors(self._failures())
-        if time.time() > (until or math.inf):
+        self._none_ready_since = self._none_ready_since or time.monotonic()
+        has_waited = time.monotonic() - self._none_ready_since > _LEAST_WAIT
+        if has_waited and time.time() > (until or math.inf) and not self.is_checking:
             raise self._none_left("before the campaign's end")
         if any(member.state in _QUEUED for member in members):
             self._deserted_at = None
@@ -135,6 +148,7 @@ class Roster:
     def _offer(self, name: str) -> Offered:
         member = self._members[name]
         member.state, member.offer = "checking", next(self._offers)
+        member.offered_at = time.monotonic()
         return Offered(name, member.offer)
 
     def _failures(self) -> list[OrchestratorError]:

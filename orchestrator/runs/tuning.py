@@ -37,7 +37,10 @@ class TuningStage:
         tuned = engine.ask(
             lambda: Tune(part.usable_trials(), *self._what_is_left(), self._seed), Tuned
         )
-        part.update(tuning_seconds=self._seconds_spent)
+        seconds_spent = self._seconds_spent
+        # If none comes back, the time since the last trial is left for the resume.
+        engine.wait_for_a_device()
+        part.update(tuning_seconds=seconds_spent)
         if part.trial_counts().total and not self._has_valid_trial:
             raise self._every_trial_failed()
         if tuned.exhausted:
