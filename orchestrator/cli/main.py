@@ -19,7 +19,7 @@ from orchestrator.cli import (
     status,
     toolchain,
 )
-from orchestrator.cli.output import print_json, say
+from orchestrator.cli.output import print_json_unless_done, say
 from orchestrator.errors import OrchestratorError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -61,5 +61,5 @@ def main() -> None:
     except OrchestratorError as error:
         say(f"error: {error}")
         if "--json" in sys.argv:
-            print_json({"status": error.status, "error": str(error)})
+            print_json_unless_done({"status": error.status, "error": str(error)})
         sys.exit(error.exit_status)

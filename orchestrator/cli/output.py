@@ -10,10 +10,19 @@ from orchestrator import SCHEMA_VERSION
 
 # Markup is off, so that a name or an error with brackets in it is shown as it is.
 console = Console(markup=False, emoji=False, highlight=False)
+_has_printed_json = False
 
 
 def print_json(document: Mapping[str, object]) -> None:
+    global _has_printed_json
+    _has_printed_json = True
     print(json.dumps({"schema_version": SCHEMA_VERSION, **document}, indent=2))
+
+
+def print_json_unless_done(document: Mapping[str, object]) -> None:
+    """A command has one document, even if it fails after printing it."""
+    if not _has_printed_json:
+        print_json(document)
 
 
 def say(text: str) -> None:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.command import orchestrate, orchestrate_json, write_job
+from tests.support.command import orchestrate, orchestrate_json, write_inventory, write_job
 
 HEAVY = {"tvm", "numpy", "onnx", "onnxruntime", "paramiko", "pydantic", "yaml"}
 
@@ -29,3 +29,9 @@ def test_auto_scheduler_without_its_toolchain_prints_the_command(tmp_path):
     job, env = write_job(tmp_path, tuner="auto_scheduler"), {"ORCHESTRATE_CACHE": str(tmp_path)}
     said = orchestrate("run", job, cwd=tmp_path, env=env, expect=3).stderr
     assert "orchestrate toolchain install relay" in said
+
+
+def test_a_command_that_fails_after_its_document_prints_no_second(tmp_path):
+    write_inventory(tmp_path, {"name": "a", "key": "a", "transport": "local", "python": "/none"})
+    document = orchestrate_json("devices", cwd=tmp_path, expect=3)
+    assert [device["usable"] for device in document["devices"]] == [False]
