@@ -1,5 +1,6 @@
 """The `orchestrate` command. Each command imports what it needs when it runs, to start fast."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -56,6 +57,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # A path is printed as it was given.
     try:
         app(prog_name="orchestrate")
     except OrchestratorError as error:

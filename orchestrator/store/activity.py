@@ -41,7 +41,10 @@ class Activity:
 
     def log(self, line: str) -> None:
         # A full disk is reported by the store, where it matters.
-        with contextlib.suppress(OSError), self.log_path.open("a", encoding="utf-8") as log:
+        with (
+            contextlib.suppress(OSError),
+            self.log_path.open("a", encoding="utf-8", errors="backslashreplace") as log,
+        ):
             log.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n")
 
     @contextlib.contextmanager

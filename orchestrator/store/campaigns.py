@@ -67,7 +67,7 @@ class Night:
 
 def unfinished_night(database: Database, name: str, path: Path) -> Night | None:
     sql = "SELECT id, status FROM campaigns WHERE name = ? AND path = ? ORDER BY rowid DESC"
-    row = database.one(sql, [name, _as_text(path)])
+    row = database.one(sql, [name, str(path.resolve())])
     is_open = row and row["status"] in (*UNFINISHED, "interrupted")
     return Night(database, row["id"]) if row and is_open else None
 
@@ -83,16 +83,12 @@ def resume_or_create(database: Database, name: str, path: Path, *, fresh: bool) 
             "campaigns",
             id=night.id,
             name=name,
-            path=_as_text(path),
+            path=str(path.resolve()),
             fresh=fresh,
             status="queued",
             started_at=time.time(),
         )
     return night
-
-
-def _as_text(path: Path) -> str:
-    return str(path.resolve()).encode(errors="backslashreplace").decode()
 
 
 def all_nights(database: Database) -> list[Night]:

@@ -56,6 +56,10 @@ class Database:
             self._connection.close()
 
     def query(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        if isinstance(parameters, Mapping):
+            parameters = {name: _storable(value) for name, value in parameters.items()}
+        else:
+            parameters = [_storable(value) for value in parameters]
         with self._lock, self._explained():
             return self._connection.execute(sql, parameters).fetchall()
 
@@ -124,3 +128,8 @@ class Database:
                 f"cannot use the store {self._path}: {getattr(error, 'strerror', None) or error}",
                 "Set ORCHESTRATE_HOME to a folder on a local disk that you may write to.",
             ) from error
+
+
+def _storable(value: object) -> object:
+    """Arguments and paths may hold bytes that are not UTF-8, which SQLite refuses."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

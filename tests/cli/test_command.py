@@ -35,3 +35,8 @@ def test_a_command_that_fails_after_its_document_prints_no_second(tmp_path):
     write_inventory(tmp_path, {"name": "a", "key": "a", "transport": "local", "python": "/none"})
     document = orchestrate_json("devices", cwd=tmp_path, expect=3)
     assert [device["usable"] for device in document["devices"]] == [False]
+
+
+@pytest.mark.parametrize("command", [["status", "\udcff"], ["export", "\udcff", "out"]])
+def test_an_id_that_is_not_text_is_unknown(tmp_path, command):
+    assert "there is no run" in orchestrate(*command, cwd=tmp_path, expect=2).stderr
