@@ -25,7 +25,12 @@ T = TypeVar("T")
 _TIME_TO_STOP = 15
 
 
-def in_foreground(database: Database, work: Callable[[Control], T]) -> T:
+def in_foreground(
+    database: Database,
+    work: Callable[[Control], T],
+    on_start: Callable[[str], None] = lambda _: None,
+) -> T:
+    """Raises `Stopped` if the work is slow to stop, or at a second Ctrl-C."""
     stderr = Console(stderr=True, markup=False, emoji=False, highlight=False)
     started: list[str] = []
     report = report_to_parent()
@@ -36,6 +41,7 @@ def in_foreground(database: Database, work: Callable[[Control], T]) -> T:
 
     def follow(activity: Activity) -> None:
         started.append(activity.id)
+        on_start(activity.id)
         report(activity)
 
     def going() -> list[Document]:

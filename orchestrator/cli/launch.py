@@ -1,7 +1,9 @@
 """What `orchestrate run` does with a job or a campaign that it has read."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rich.console import RenderableType
 
@@ -14,14 +16,22 @@ from orchestrator.cli.views.result import run_view
 from orchestrator.paths import home_dir
 from orchestrator.runs.campaign_plan import plan_campaign, plan_job
 from orchestrator.runs.campaign_run import CampaignRun
+from orchestrator.runs.control import Control, Stopped
 from orchestrator.runs.job_run import JobRun
 from orchestrator.runs.sharing import Share
 from orchestrator.spec.campaign import Campaign
 from orchestrator.spec.inventory import Inventory
 from orchestrator.spec.job import Job
-from orchestrator.store.campaigns import campaign_document, unfinished_night
+from orchestrator.store.campaigns import (
+    campaign_document,
+    document_of,
+    find_run_or_night,
+    unfinished_night,
+)
 from orchestrator.store.database import Database
 from orchestrator.store.documents import Document, run_document
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Launch:
     def run_job(self, job: Job) -> int:
         database = Database()
         work = JobRun(job, self.inventory, database, fresh=self.fresh, emulate=self.emulate)
-        outcome = in_foreground(database, lambda control: work.run(control, Share()))
+        outcome = self._follow(database, lambda control: work.run(control, Share()))
         for error in dict.fromkeys(map(str, outcome.errors)):
             say(f"error: {error}")
         document = run_document(outcome.run)
@@ -44,7 +54,7 @@ class Launch:
     def run_campaign(self, campaign: Campaign) -> int:
         database = Database()
         work = CampaignRun(campaign, self.inventory, database, self.fresh, self.emulate)
-        outcome = in_foreground(database, work.run)
+        outcome = self._follow(database, work.run)
         document = campaign_document(outcome.night)
         self._print(document, campaign_view(document))
         return outcome.exit_status
@@ -59,6 +69,16 @@ class Launch:
         else:
             plan = self._plan_campaign(work)
         self._print(plan, plan_view(plan))
+
+    def _follow(self, database: Database, work: Callable[[Control], T]) -> T:
+        started: list[str] = []
+        try:
+            return in_foreground(database, work, started.append)
+        except Stopped:
+            if self.as_json and started:
+                found = find_run_or_night(database, started[0])
+                print_json(document_of(found, is_abandoned=True))
+            raise
 
     def _plan_campaign(self, campaign: Campaign) -> Document:
         with ExitStack() as stack:

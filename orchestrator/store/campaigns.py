@@ -117,9 +117,9 @@ def find_run_or_night(database: Database, wanted: str) -> Run | Night:
     return Night(database, row["id"]) if row and row["is_night"] else find_run(database, wanted)
 
 
-def campaign_outline(night: Night) -> Document:
+def campaign_outline(night: Night, *, is_abandoned: bool = False) -> Document:
     """The campaign's document, without those of its runs."""
-    is_going = night.activity.is_going
+    is_going = night.activity.is_going and not is_abandoned
     row = night.row
     return {
         "schema_version": SCHEMA_VERSION,
@@ -140,11 +140,14 @@ def campaign_outline(night: Night) -> Document:
     }
 
 
-def campaign_document(night: Night) -> Document:
-    outline = campaign_outline(night)
+def campaign_document(night: Night, *, is_abandoned: bool = False) -> Document:
+    outline = campaign_outline(night, is_abandoned=is_abandoned)
     ids = dict.fromkeys(job["run"] for job in outline["jobs"] if job["run"])
-    return {**outline, "runs": [run_document(Run(night.database, each)) for each in ids]}
+    runs = [run_document(Run(night.database, each), is_abandoned=is_abandoned) for each in ids]
+    return {**outline, "runs": runs}
 
 
-def document_of(found: Run | Night) -> Document:
-    return campaign_document(found) if isinstance(found, Night) else run_document(found)
+def document_of(found: Run | Night, *, is_abandoned: bool = False) -> Document:
+    if isinstance(found, Night):
+        return campaign_document(found, is_abandoned=is_abandoned)
+    return run_document(found, is_abandoned=is_abandoned)

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -40,3 +41,31 @@ def test_a_command_that_fails_after_its_document_prints_no_second(tmp_path):
 @pytest.mark.parametrize("command", [["status", "\udcff"], ["export", "\udcff", "out"]])
 def test_an_id_that_is_not_text_is_unknown(tmp_path, command):
     assert "there is no run" in orchestrate(*command, cwd=tmp_path, expect=2).stderr
+
+
+SLOW_TO_STOP = """
+import os, signal, time
+from orchestrator.cli.main import main
+from orchestrator.runs.job_run import JobRun
+from orchestrator.store.runs import resume_or_create
+
+def run(self, control, share):
+    run = resume_or_create(self.database, "i", name="j", model="m", tuner="t", keys="a", fresh=0)
+    with run.activity.held():
+        control.within(run.activity)
+        os.kill(os.getpid(), signal.SIGINT)
+        control.interrupt.wait()
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(60)
+
+JobRun.run = run
+main()
+"""
+
+
+def test_a_second_ctrl_c_still_prints_the_run(tmp_path):
+    command = [sys.executable, "-c", SLOW_TO_STOP, "run", write_job(tmp_path), "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60)
+    document = json.loads(done.stdout)
+    assert (done.returncode, document["name"]) == (130, "j")
+    assert document["status"] == document["results"][0]["status"] == "interrupted"
