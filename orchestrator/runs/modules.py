@@ -14,7 +14,7 @@ from orchestrator.models.prepare import PreparedModel
 from orchestrator.runs.control import Control
 from orchestrator.runs.engine import Engine, StepFailed
 from orchestrator.spec.job import Verify
-from orchestrator.store.parts import Part
+from orchestrator.store.parts import BANNED, Part
 
 _FINALISTS = 4
 _CLOSE_TO_THE_BEST = 1.3
@@ -88,7 +88,7 @@ class ModuleMaker:
             self.control.say("the fault does not follow any record, so none is banned")
             return
         culprit = records[right]
-        self.part.ban(culprit, "wrong output", fault)
+        self.part.ban(culprit, BANNED, fault)
         name = next(task.name for task in self.part.tasks() if task.workload == culprit.workload)
         self.control.say(f"banned a record of {name}")
 

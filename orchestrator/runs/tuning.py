@@ -7,7 +7,7 @@ from orchestrator.messages.protocol import Trial, Tune, Tuned
 from orchestrator.runs.control import Control
 from orchestrator.runs.engine import Engine
 from orchestrator.spec.job import Tuning
-from orchestrator.store.parts import Part
+from orchestrator.store.parts import BANNED, Part
 
 _FAILURES_TO_STOP = 32
 
@@ -31,6 +31,7 @@ class TuningStage:
         part.update(trial_budget=self._trial_budget, tuning_ends_at=self._ends_at)
         is_spent = any(amount is not None and amount <= 0 for amount in left)
         if is_spent or part.row["exhausted_budget"] == self._budget_in_words:
+            self._insist_on_a_valid_trial()
             self._control.say("no trials or time are left; building from stored records")
             return
         engine.on_trial = self._commit
@@ -41,8 +42,7 @@ class TuningStage:
         # If none comes back, the time since the last trial is left for the resume.
         engine.wait_for_a_device()
         part.update(tuning_seconds=seconds_spent)
-        if part.trial_counts().total and not self._has_valid_trial:
-            raise self._every_trial_failed()
+        self._insist_on_a_valid_trial()
         if tuned.exhausted:
             part.update(exhausted_budget=self._budget_in_words)
             self._control.say("the search has nothing new to try")
@@ -63,6 +63,12 @@ class TuningStage:
             self._failures_in_a_row += 1
             if self._failures_in_a_row >= _FAILURES_TO_STOP:
                 raise self._every_trial_failed()
+
+    def _insist_on_a_valid_trial(self) -> None:
+        kinds = {kind for kind, _, _ in self._part.failures()}
+        # A banned record was valid when it was measured.
+        if kinds and BANNED not in kinds and not self._has_valid_trial:
+            raise self._every_trial_failed()
 
     def _every_trial_failed(self) -> RunError:
         kinds = [f"\n  {count} x {kind}: {detail}" for kind, count, detail in self._part.failures()]

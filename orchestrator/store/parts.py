@@ -11,6 +11,9 @@ from typing import Any
 from orchestrator.messages.protocol import Task, Trial
 from orchestrator.store.database import Database
 
+BANNED = "wrong output"
+"""The `failure` of a record that made a module wrong."""
+
 _TASK_COLUMNS = ", ".join(field.name for field in fields(Task))
 _TRIAL_COLUMNS = ", ".join(f"trials.{field.name}" for field in fields(Trial))
 
