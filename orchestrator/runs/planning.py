@@ -25,6 +25,8 @@ class Plan:
     toolchain: Toolchain
     devices: Sequence[Surveyed]
     """Those that could not be reached too."""
+    declared_target: Target | None
+    """As the job or the inventory has it, before probing."""
     target: Target
     machine: Machine
     timing: Timing
@@ -76,7 +78,7 @@ def plan_pool(job: Job, pool: PoolSpec, inventory: Inventory, emulate: bool) -> 
         "cold_cache": timing.flush_cache,
         "emulated": first.emulated,
     }
-    return Plan(toolchain, devices, target, machine, timing, first.emulated, scope)
+    return Plan(toolchain, devices, declared, target, machine, timing, first.emulated, scope)
 
 
 def digest(value: object) -> str:

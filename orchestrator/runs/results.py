@@ -40,7 +40,7 @@ def store_result(
         "total": len(part.tasks()),
         "tuned": modules["tuned"].tuned_tasks if "tuned" in modules else 0,
     }
-    series = digest([model.digest, part.row["key"], plan.target.kind, plan.emulated])
+    series = digest([model.digest, part.row["key"], str(plan.declared_target), plan.emulated])
     result = {
         "module": module.name,
         "manifest": "manifest.json",

@@ -1,0 +1,43 @@
+"""What is stored and exported of a result, with made-up modules and times."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator.runs.measuring import Measurement
+from orchestrator.runs.modules import Module
+from orchestrator.runs.results import store_result
+from orchestrator.store.documents import run_document
+from orchestrator.store.runs import Run
+
+
+@pytest.fixture
+def store(part, tmp_path):
+    def store(seconds=1.0, target=None):
+        plan = SimpleNamespace(
+            declared_target=target,
+            target="llvm",
+            emulated=False,
+            toolchain=SimpleNamespace(name="relay", tvm_version="0.19"),
+            scope={"tuner": "auto_scheduler"},
+            machine=SimpleNamespace(threads=1),
+        )
+        model = SimpleNamespace(digest="m", inputs=[], outputs=[])
+        path = tmp_path / "built.so"
+        path.write_text(f"takes {seconds}")
+        modules = {"untuned": Module(path, 0), "tuned": Module(path, 1)}
+        times = {"untuned": Measurement([100], 0), "tuned": Measurement([seconds], 0)}
+        store_result(part, plan, model, modules, {"pi": times}, [])
+        return result_of(part)
+
+    return store
+
+
+def result_of(part):
+    return run_document(Run(part.database, part.run))["results"][0]
+
+
+def test_a_result_is_compared_only_with_those_of_its_target(store):
+    store(1, "llvm -mcpu=core-avx2")
+    assert store(2, "llvm -mcpu=x86-64")["regression"] is None
+    assert store(3, "llvm -mcpu=core-avx2")["regression"]["ratio"] == 3
