@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from orchestrator import __version__
@@ -35,15 +36,12 @@ def store_result(
         for kind in modules
     }
     selected = min(latency, key=latency.__getitem__)
-    module = part.folder / f"module{modules[selected].path.suffix}"
     tasks = {
         "total": len(part.tasks()),
         "tuned": modules["tuned"].tuned_tasks if "tuned" in modules else 0,
     }
     series = digest([model.digest, part.row["key"], str(plan.declared_target), plan.emulated])
     result = {
-        "module": module.name,
-        "manifest": "manifest.json",
         "selected": selected,
         "latency_ms": latency[selected],
         "tasks": tasks,
@@ -55,10 +53,16 @@ def store_result(
         "notes": _notes(plan, latency, absent),
         "measured_at": timestamp(time.time()),
     }
-    copy_atomically(modules[selected].path, module)
-    manifest = _manifest(part, plan, model, result, sha256_of(module))
-    write_atomically(part.folder / "manifest.json", json.dumps(manifest, indent=2) + "\n")
-    part.add_result(series, result)
+    with part.new_result_folder() as folder:
+        module = folder / f"module{modules[selected].path.suffix}"
+        copy_atomically(modules[selected].path, module)
+        manifest = _manifest(part, plan, model, result, module)
+        write_atomically(folder / "manifest.json", json.dumps(manifest, indent=2) + "\n")
+        files = {
+            "module": f"{folder.name}/{module.name}",
+            "manifest": f"{folder.name}/manifest.json",
+        }
+        part.add_result(series, {**files, **result})
 
 
 def _device(name: str, measured: Mapping[str, Measurement], emulated: bool) -> Document:
@@ -95,15 +99,14 @@ def _notes(plan: Plan, latency: Mapping[str, float], absent: Sequence[str]) -> l
 
 
 def _manifest(
-    part: Part, plan: Plan, model: PreparedModel, result: Mapping[str, Any], checksum: str
+    part: Part, plan: Plan, model: PreparedModel, evidence: Mapping[str, Any], module: Path
 ) -> Document:
-    evidence = {key: value for key, value in result.items() if key not in ("module", "manifest")}
     return {
         "manifest_version": MANIFEST_VERSION,
         "orchestrator_version": __version__,
         "run": part.run,
         "pool": part.row["key"],
-        "module": {"file": result["module"], "sha256": checksum},
+        "module": {"file": module.name, "sha256": sha256_of(module)},
         "executor": _EXECUTORS[plan.toolchain.name],
         "tvm_version": plan.toolchain.tvm_version,
         "tuner": plan.scope["tuner"],

@@ -57,7 +57,7 @@ def _part_document(part: Part, tuner: str, is_going: bool) -> Document:
     times = [task.weight * task.best_seconds for task in tasks if task.best_seconds]
     result = part.result() or {}
     if result:
-        # Stored by name alone, so that the store can be moved.
+        # Stored as relative paths, so that the store can be moved.
         result |= {name: str(part.folder / result[name]) for name in ("module", "manifest")}
     return {
         "key": row["key"],

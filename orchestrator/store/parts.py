@@ -1,9 +1,12 @@
 """One pool's part of a run: its tasks, trials and results."""
 
 import json
+import secrets
+import shutil
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ from orchestrator.store.database import Database
 BANNED = "wrong output"
 """The `failure` of a record that made a module wrong."""
 
+# The one before the latest stays for whoever is still reading it.
+_KEPT_RESULT_FOLDERS = 2
 _TASK_COLUMNS = ", ".join(field.name for field in fields(Task))
 _TRIAL_COLUMNS = ", ".join(f"trials.{field.name}" for field in fields(Trial))
 
@@ -123,14 +128,30 @@ class Part:
         sql = f"SELECT failure, count(*), detail {_OWN} AND failure NOT NULL GROUP BY 1"
         return [tuple(row) for row in self._query(f"{sql} ORDER BY 2 DESC")]
 
+    @contextmanager
+    def new_result_folder(self) -> Iterator[Path]:
+        """For a result's files. It is kept only if the result is added, which makes them count."""
+        try:
+            yield self.folder / f"result-{secrets.token_hex(4)}"
+        finally:
+            kept = {
+                Path(each["module"]).parent.name for each in self._results(_KEPT_RESULT_FOLDERS)
+            }
+            for folder in self.folder.glob("result-*"):
+                if folder.name not in kept:
+                    shutil.rmtree(folder, ignore_errors=True)
+
     def add_result(self, series: str, document: Mapping[str, object]) -> None:
         text, now = json.dumps(document), time.time()
         self.database.insert("results", **self._key, series=series, document=text, measured_at=now)
 
     def result(self) -> dict[str, Any] | None:
+        return next(iter(self._results(1)), None)
+
+    def _results(self, count: int) -> list[dict[str, Any]]:
         sql = "SELECT document FROM results WHERE run = :run AND position = :position"
-        rows = self._query(f"{sql} ORDER BY id DESC LIMIT 1")
-        return json.loads(rows[0]["document"]) if rows else None
+        rows = self._query(f"{sql} ORDER BY id DESC LIMIT {count}")
+        return [json.loads(row["document"]) for row in rows]
 
     @property
     def _key(self) -> dict[str, Any]:

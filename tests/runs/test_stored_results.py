@@ -1,13 +1,17 @@
 """What is stored and exported of a result, with made-up modules and times."""
 
+import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from orchestrator.runs import results
 from orchestrator.runs.measuring import Measurement
 from orchestrator.runs.modules import Module
 from orchestrator.runs.results import store_result
 from orchestrator.store.documents import run_document
+from orchestrator.store.files import sha256_of
 from orchestrator.store.runs import Run
 
 
@@ -41,3 +45,22 @@ def test_a_result_is_compared_only_with_those_of_its_target(store):
     store(1, "llvm -mcpu=core-avx2")
     assert store(2, "llvm -mcpu=x86-64")["regression"] is None
     assert store(3, "llvm -mcpu=core-avx2")["regression"]["ratio"] == 3
+
+
+def test_a_result_that_cannot_be_written_leaves_the_last_one_whole(store, part, monkeypatch):
+    def no_space(*_):
+        raise OSError("No space left on device")
+
+    before = store(1)
+    monkeypatch.setattr(results, "write_atomically", no_space)
+    with pytest.raises(OSError, match="No space"):
+        store(2)
+    assert result_of(part) == before
+    manifest = json.loads(Path(before["manifest"]).read_text())
+    assert manifest["module"] == {"file": "module.so", "sha256": sha256_of(Path(before["module"]))}
+    assert list(part.folder.iterdir()) == [Path(before["module"]).parent]
+
+
+def test_only_the_last_two_modules_are_kept(store):
+    modules = [Path(store(seconds)["module"]) for seconds in (1, 2, 3)]
+    assert [module.exists() for module in modules] == [False, True, True]
