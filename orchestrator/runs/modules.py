@@ -29,6 +29,7 @@ class WrongOutput(RunError):
 class Module:
     path: Path
     tuned_tasks: int
+    records: Sequence[Trial] = ()
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class ModuleMaker:
     def _build(self, records: list[Trial] | None, name: str) -> Module:
         path = self.folder / f"{name}{self.suffix}"
         built = self.engine.ask(lambda: protocol.Build(records, str(path)), protocol.Built)
-        return Module(path, built.tuned_tasks)
+        return Module(path, built.tuned_tasks, records or ())
 
     def _fault_of(self, module: Module) -> str | None:
         request = protocol.Evaluate(None, [str(module.path)], str(self.model.inputs_path), 0, 0)

@@ -62,7 +62,9 @@ def store_result(
             "module": f"{folder.name}/{module.name}",
             "manifest": f"{folder.name}/manifest.json",
         }
-        part.add_result(series, {**files, **result})
+        records = modules["tuned"].records if "tuned" in modules else ()
+        winners = {record.workload: record.fingerprint for record in records}
+        part.add_result(series, {**files, **result, "winners": winners})
 
 
 def _device(name: str, measured: Mapping[str, Measurement], emulated: bool) -> Document:

@@ -56,6 +56,7 @@ def _part_document(part: Part, tuner: str, is_going: bool) -> Document:
     status = seen_status(row["status"], is_going)
     times = [task.weight * task.best_seconds for task in tasks if task.best_seconds]
     result = part.result() or {}
+    result.pop("winners", None)
     if result:
         # Stored as relative paths, so that the store can be moved.
         result |= {name: str(part.folder / result[name]) for name in ("module", "manifest")}

@@ -1,8 +1,10 @@
 """Taking a run away: its module, its manifest, and its records in TVM's own formats."""
 
+import math
 from pathlib import Path
 
 from orchestrator.errors import InputError, RunError
+from orchestrator.messages.protocol import Trial
 from orchestrator.store.documents import run_document
 from orchestrator.store.files import copy_atomically, write_atomically
 from orchestrator.store.parts import Part
@@ -31,8 +33,7 @@ def export_run(run: Run, folder: Path) -> list[Path]:
 
 
 def _native_log(part: Part, tuner: str) -> dict[str, list[str]]:
-    """Valid trials only: TVM would take a banned record's stored time at face value."""
-    trials = [trial for trial in part.usable_trials() if trial.seconds is not None]
+    trials = _safe_to_apply(part)
     if not trials:
         return {}
     if tuner == "auto_scheduler":
@@ -45,3 +46,20 @@ def _native_log(part: Part, tuner: str) -> dict[str, list[str]]:
             f"[{line_of[trial.workload]},{trial.record}]" for trial in trials
         ],
     }
+
+
+def _safe_to_apply(part: Part) -> list[Trial]:
+    """TVM applies the least stored time, so no banned or unverified record may beat a winner."""
+    winners = (part.result() or {}).get("winners", {})
+    timed = [(trial, trial.seconds) for trial in part.usable_trials() if trial.seconds is not None]
+    to_beat = {
+        trial.workload: seconds
+        for trial, seconds in timed
+        if winners.get(trial.workload) == trial.fingerprint
+    }
+    return [
+        trial
+        for trial, seconds in timed
+        if winners.get(trial.workload) == trial.fingerprint
+        or seconds > to_beat.get(trial.workload, -math.inf)
+    ]

@@ -6,18 +6,20 @@ from types import SimpleNamespace
 
 import pytest
 
+from orchestrator.messages.protocol import Trial
 from orchestrator.runs import results
 from orchestrator.runs.measuring import Measurement
 from orchestrator.runs.modules import Module
 from orchestrator.runs.results import store_result
 from orchestrator.store.documents import run_document
+from orchestrator.store.export import export_run
 from orchestrator.store.files import sha256_of
 from orchestrator.store.runs import Run
 
 
 @pytest.fixture
 def store(part, tmp_path):
-    def store(seconds=1.0, target=None):
+    def store(seconds=1.0, target=None, records=()):
         plan = SimpleNamespace(
             declared_target=target,
             target="llvm",
@@ -29,7 +31,7 @@ def store(part, tmp_path):
         model = SimpleNamespace(digest="m", inputs=[], outputs=[])
         path = tmp_path / "built.so"
         path.write_text(f"takes {seconds}")
-        modules = {"untuned": Module(path, 0), "tuned": Module(path, 1)}
+        modules = {"untuned": Module(path, 0), "tuned": Module(path, 1, records)}
         times = {"untuned": Measurement([100], 0), "tuned": Measurement([seconds], 0)}
         store_result(part, plan, model, modules, {"pi": times}, [])
         return result_of(part)
@@ -64,3 +66,17 @@ def test_a_result_that_cannot_be_written_leaves_the_last_one_whole(store, part, 
 def test_only_the_last_two_modules_are_kept(store):
     modules = [Path(store(seconds)["module"]) for seconds in (1, 2, 3)]
     assert [module.exists() for module in modules] == [False, True, True]
+
+
+def test_no_exported_record_outranks_a_winner(store, part, tmp_path):
+    times = {"lucky": 1.0, "tied": 2.0, "winner": 2.0, "slower": 3.0}
+    trials = {name: Trial("t0", name, name, seconds) for name, seconds in times.items()}
+    for trial in [*trials.values(), Trial("t1", "other", "other", 0.5)]:
+        part.add_trial(trial, 1)
+    store(records=[trials["winner"]])
+    export_run(Run(part.database, part.run), tmp_path / "out")
+    assert (tmp_path / "out/auto_scheduler.json").read_text().split() == [
+        "winner",
+        "slower",
+        "other",
+    ]
