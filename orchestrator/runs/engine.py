@@ -15,7 +15,6 @@ from orchestrator.runs.control import Control
 from orchestrator.runs.engine_process import EngineEnded, EngineProcess
 from orchestrator.runs.roster import Roster
 from orchestrator.store.database import DiskFullError
-from orchestrator.store.devices import record_reading
 from orchestrator.store.parts import Part
 from orchestrator.toolchains.discovery import Toolchain
 
@@ -172,7 +171,7 @@ class Engine:
                 self._roster.hear_engine(message)
             case protocol.SentinelTimed(device, seconds, reference):
                 self._part.settle_sentinel(reference)
-                record_reading(self._part.database, device, "slowness", seconds / reference)
+                self._roster.journal.note_reading(device, "slowness", seconds / reference)
         return message
 
     def _pass_on_farm_news(self) -> None:

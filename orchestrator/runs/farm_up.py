@@ -14,14 +14,14 @@ from orchestrator.farm.farm import Farm
 from orchestrator.farm.pool import Pool
 from orchestrator.models.prepare import prepare_model
 from orchestrator.runs.control import Control, Stopped
+from orchestrator.runs.device_journal import DeviceJournal
 from orchestrator.runs.farm_up_checks import Checker, EngineLost
 from orchestrator.runs.farm_up_stall import Stall
 from orchestrator.runs.planning import Plan, plan_pool
 from orchestrator.runs.scratch import scratch_folder
 from orchestrator.spec.inventory import Inventory, ToolchainName
 from orchestrator.spec.job import Job
-from orchestrator.store.database import Database, StoreError
-from orchestrator.store.devices import record_reading, record_state
+from orchestrator.store.database import Database
 from orchestrator.toolchains.discovery import find_toolchain
 
 _RETRY_SECONDS = 10
@@ -42,6 +42,7 @@ class StandingFarm:
         self._toolchain = find_toolchain(toolchain, inventory)
         self._database = database
         self._control = control
+        self._journal = DeviceJournal(database, control)
         self._logs = database.home / "farm"
         # Health checks need a target, a linker and an engine, all of which a job brings.
         tuning = {"tuner": _TUNERS[toolchain]}
@@ -58,7 +59,7 @@ class StandingFarm:
             self._toolchain,
             self._logs,
             self._hear,
-            on_reading=self._note_reading,
+            on_reading=self._journal.note_reading,
             purpose=f"farm up, process {os.getpid()}",
             tracker_port=port,
         )
@@ -98,7 +99,7 @@ class StandingFarm:
     def _serve(self, key: str, plan: Plan, farm: Farm, stack: ExitStack) -> Pool:
         for found in plan.devices:
             stack.callback(found.close)
-            self._stalls[found.spec.name] = Stall(partial(self._announce, found.spec.name))
+            self._stalls[found.spec.name] = Stall(partial(self._journal.announce, found.spec.name))
         pool = farm.serve(
             plan.devices,
             opencl=plan.target.kind == "opencl",
@@ -108,7 +109,7 @@ class StandingFarm:
         if not pool.devices:
             raise SeveralErrors(pool.failures)
         for failure in pool.failures:
-            self._announce(failure.device, "left out", f"{failure.step}: {failure.detail}")
+            self._journal.announce(failure.device, "left out", f"{failure.step}: {failure.detail}")
         hardware: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         for served in pool.devices:
             stall, lock = self._stalls[served.endpoint.name], hardware[served.endpoint.hardware_id]
@@ -131,14 +132,4 @@ class StandingFarm:
         if stall := self._stalls.get(name):
             stall.hear(state, detail)
         elif state != "ready":
-            self._announce(name, state, detail)
-
-    def _announce(self, name: str, state: str, detail: str) -> None:
-        # A full disk must not take the farm away from its scripts.
-        with suppress(StoreError):
-            record_state(self._database, name, state, detail)
-        self._control.say(f"{name} is {state}" + (f": {detail}" if detail else ""))
-
-    def _note_reading(self, name: str, quantity: str, value: float) -> None:
-        with suppress(StoreError):
-            record_reading(self._database, name, quantity, value)
+            self._journal.announce(name, state, detail)

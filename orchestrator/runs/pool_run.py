@@ -1,7 +1,7 @@
 """One pool's part of a run, from the imported model to the stored result."""
 
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,8 +20,6 @@ from orchestrator.runs.sharing import Share
 from orchestrator.runs.tuning import TuningStage
 from orchestrator.spec.inventory import Inventory
 from orchestrator.spec.job import Job
-from orchestrator.store.database import StoreError
-from orchestrator.store.devices import record_reading
 from orchestrator.store.parts import Part
 
 _SECONDS_PER_FINALIST_HEAT = 1.5
@@ -64,12 +62,7 @@ class PoolRun:
             engine.hear_farm(device, state)
             # A device counts as ready only once it has run a kernel.
             if state != "ready":
-                with suppress(StoreError):  # The run's own next write reports it.
-                    roster.announce(device, state, detail)
-
-        def note_reading(device: str, quantity: str, value: float) -> None:
-            with suppress(StoreError):
-                record_reading(self.part.database, device, quantity, value)
+                roster.journal.announce(device, state, detail)
 
         self._enter("starting", "starting the tracker and the servers")
         plan, part = self.plan, self.part
@@ -78,7 +71,7 @@ class PoolRun:
             plan.toolchain,
             part.folder,
             notify,
-            on_reading=note_reading,
+            on_reading=roster.journal.note_reading,
             purpose=f"run {part.run}",
         )
         stack.enter_context(farm)
@@ -87,7 +80,7 @@ class PoolRun:
         if not pool.devices:
             raise SeveralErrors(pool.failures)
         for failure in pool.failures:
-            roster.announce(failure.device, "left out", f"{failure.step}: {failure.detail}")
+            roster.journal.announce(failure.device, "left out", f"{failure.step}: {failure.detail}")
         roster.enrol(pool.devices)
         endpoints = [device.endpoint for device in pool.devices]
         engine.set_up(

@@ -15,8 +15,8 @@ from orchestrator.farm.errors import DeviceError
 from orchestrator.farm.pool import ServedDevice
 from orchestrator.messages.protocol import DeviceFailed, DeviceReady, Notice, Offered, Withdrawn
 from orchestrator.runs.control import Control
+from orchestrator.runs.device_journal import DeviceJournal
 from orchestrator.spec.durations import format_duration
-from orchestrator.store.devices import record_state
 from orchestrator.store.parts import Part
 
 _CHECKS_TO_GIVE_UP = 2
@@ -45,7 +45,7 @@ class _Member:
 
 class Roster:
     def __init__(self, part: Part, control: Control, patience: float) -> None:
-        self._part = part
+        self.journal = DeviceJournal(part.database, control, part)
         self._control = control
         self._patience = patience
         self._served: dict[str, ServedDevice] = {}
@@ -104,19 +104,13 @@ class Roster:
         if isinstance(event, DeviceReady):
             member.state, member.has_worked = "ready", True
             served.passed()
-            self.announce(event.device, "ready", "ran the test kernel")
+            self.journal.announce(event.device, "ready", "ran the test kernel")
             return
         remedy = _REMEDIES.get(event.step, "")
         member.last_failure = DeviceError(event.device, event.step, event.detail, remedy)
         member.state, member.offer = "failed", None
         member.failed_checks += 1
         served.restart(f"{event.step}: {event.detail}")
-
-    def announce(self, name: str, state: str, detail: str) -> None:
-        record_state(self._part.database, name, state, detail, self._part)
-        self._control.say(f"{name} is {state}" + (f": {detail}" if detail else ""))
-        if state == "quarantined":
-            self._control.on_quarantine(name, detail)
 
     def insist_on_a_device(self, until: float | None) -> None:
         """Raises when it is no use waiting for one any longer."""
