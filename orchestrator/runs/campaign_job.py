@@ -24,6 +24,7 @@ class Ending:
     exit_status: int = 0
     overhead: float | None = None
     """What starting and finishing took, if the job would have tuned for longer."""
+    gave_way: bool = False
 
 
 @dataclass
@@ -52,6 +53,10 @@ class CampaignJob:
         except OrchestratorError as error:
             return self._fail(error)
         self.run = replace(self.run, fresh=False)  # A second turn goes on from this one.
+        if outcome.gave_way:
+            self.control.say("it has no device, so it goes to the back of the queue")
+            self._record("queued", None)
+            return Ending(outcome.status, outcome.exit_status, gave_way=True)
         self._record(outcome.status, str(SeveralErrors(outcome.errors)) if outcome.errors else None)
         parts = outcome.run.parts
         if outcome.errors or not any(map(self._has_budget_left, parts)):

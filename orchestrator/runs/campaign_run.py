@@ -86,6 +86,7 @@ class CampaignRun:
             need.overhead,
             another_turn=lambda ending: ending.overhead,
             rescue=job.rescue,
+            gave_way=lambda ending: ending.gave_way,
         )
 
 

@@ -14,6 +14,7 @@ from orchestrator.messages.protocol import Message, Reply, Request, Trial
 from orchestrator.runs.control import Control
 from orchestrator.runs.engine_process import EngineEnded, EngineProcess
 from orchestrator.runs.roster import Roster
+from orchestrator.runs.sharing import Share
 from orchestrator.store.database import DiskFullError
 from orchestrator.store.parts import Part
 from orchestrator.toolchains.discovery import Toolchain
@@ -52,7 +53,7 @@ class Engine:
         scratch: Path,
         roster: Roster,
         control: Control,
-        give_up_at: float | None,
+        share: Share,
     ) -> None:
         self.on_trial: Callable[[Trial], None] = lambda _: None
         self._toolchain = toolchain
@@ -60,7 +61,7 @@ class Engine:
         self._scratch = scratch
         self._roster = roster
         self._control = control
-        self._give_up_at = give_up_at
+        self._share = share
         self._log = part.folder / "engine.log"
         self._inbox: queue.SimpleQueue[Message | EngineEnded] = queue.SimpleQueue()
         self._farm_news: queue.SimpleQueue[_FarmNews] = queue.SimpleQueue()
@@ -150,7 +151,7 @@ class Engine:
         self._control.stop_if_asked()
         self._pass_on_farm_news()
         if self._is_attached:
-            self._roster.insist_on_a_device(self._give_up_at)
+            self._roster.insist_on_a_device(self._share)
         try:
             message = self._inbox.get(timeout=_POLL)
         except queue.Empty:

@@ -14,6 +14,7 @@ from orchestrator.runs.control import Control, Stopped
 from orchestrator.runs.modules import WrongOutput
 from orchestrator.runs.planning import Plan, digest, plan_pool
 from orchestrator.runs.pool_run import PoolRun
+from orchestrator.runs.roster import GaveWay
 from orchestrator.runs.scratch import scratch_folder
 from orchestrator.runs.sharing import Claim, Share, hardware_of, run_side_by_side
 from orchestrator.runs.targets import declared_target
@@ -29,6 +30,11 @@ class Outcome:
     run: Run
     status: str
     errors: list[OrchestratorError]
+
+    @property
+    def gave_way(self) -> bool:
+        was_stopped = any(isinstance(error, Stopped) for error in self.errors)
+        return not was_stopped and any(isinstance(error, GaveWay) for error in self.errors)
 
     @property
     def exit_status(self) -> int:
@@ -62,6 +68,7 @@ class JobRun:
                     hardware_of(each.spec for each in plan.devices)
                     if isinstance(plan, Plan)
                     else frozenset(),
+                    gave_way=lambda error: isinstance(error, GaveWay),
                 )
                 for part, plan in zip(run.parts, plans, strict=True)
             ]
@@ -120,7 +127,7 @@ class JobRun:
                 raise plan
             with _full_disk_explained(self.database):
                 run.update(status="running")
-                part.update(status="running")
+                part.update(status="running", error=None)
                 folder = scratch / str(part.position)
                 PoolRun(self.job, self.inventory, model, plan, part, folder, share, control).run()
         except OrchestratorError as failure:

@@ -44,9 +44,7 @@ class PoolRun:
         part.update(target=str(plan.target), emulated=plan.emulated)
         roster = Roster(part, self.control, self.job.tuning.device_wait)
         with ExitStack() as stack:
-            engine = Engine(
-                plan.toolchain, part, self.scratch, roster, self.control, self.share.give_up_at
-            )
+            engine = Engine(plan.toolchain, part, self.scratch, roster, self.control, self.share)
             stack.enter_context(closing(engine))
             self._import(engine)
             self._serve(engine, roster, stack)

@@ -16,6 +16,7 @@ from orchestrator.farm.pool import ServedDevice
 from orchestrator.messages.protocol import DeviceFailed, DeviceReady, Notice, Offered, Withdrawn
 from orchestrator.runs.control import Control
 from orchestrator.runs.device_journal import DeviceJournal
+from orchestrator.runs.sharing import Share
 from orchestrator.spec.durations import format_duration
 from orchestrator.store.parts import Part
 
@@ -31,6 +32,10 @@ _REMEDIES = {
     "run": "Check that the target claims no feature that the device's processor lacks.",
     "session": "Check that the device's server is of the same TVM release as the toolchain.",
 }
+
+
+class GaveWay(UnavailableError):
+    status = "interrupted"
 
 
 @dataclass
@@ -112,7 +117,7 @@ class Roster:
         member.failed_checks += 1
         served.restart(f"{event.step}: {event.detail}")
 
-    def insist_on_a_device(self, until: float | None) -> None:
+    def insist_on_a_device(self, share: Share) -> None:
         """Raises when it is no use waiting for one any longer."""
         members = self._members.values()
         if self.ready or not members:
@@ -122,8 +127,12 @@ class Roster:
             raise SeveralErrors(self._failures())
         self._none_ready_since = self._none_ready_since or time.monotonic()
         has_waited = time.monotonic() - self._none_ready_since > _LEAST_WAIT
-        if has_waited and time.time() > (until or math.inf) and not self.is_checking:
-            raise self._none_left("before the campaign's end")
+        if has_waited and not self.is_checking:
+            if time.time() > (share.give_up_at or math.inf):
+                raise self._none_left("before the campaign's end")
+            if share.should_give_way():
+                cause = self._none_left("in this turn").cause
+                raise GaveWay(cause, "Others go first, and then it is tried again.")
         if any(member.state in _QUEUED for member in members):
             self._deserted_at = None
         elif self._deserted_at is None:

@@ -1,16 +1,18 @@
 """Running several things side by side, sharing the devices, this machine, and the time there is."""
 
+import math
 import os
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 import psutil
 
-from orchestrator.runs.timetable import Need, Timetable
+from orchestrator.runs.timetable import Need, Timetable, Turn
 from orchestrator.spec.inventory import AdbDevice, Device, SshDevice, TrackerDevice
 
 T = TypeVar("T")
@@ -34,6 +36,8 @@ class Share:
     """When its result should be stored."""
     give_up_at: float | None = None
     """When it stops waiting for a device: the end of the whole campaign."""
+    should_give_way: Callable[[], bool] = lambda: False
+    """Whether its turn is over, and something else could start in its place."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Claim(Generic[T]):
     """Given a result that more time would improve, returns the overhead of going again."""
     rescue: Callable[[BaseException], T] | None = None
     """Makes a result of what the work raised. Without it, that ends the whole."""
+    gave_way: Callable[[T], bool] = lambda _: False
+    """True of a result that only made room for others. The work is then queued again."""
 
     @property
     def need(self) -> Need:
@@ -95,6 +101,11 @@ def run_side_by_side(claims: Sequence[Claim[T]], whole: Share) -> list[T]:
     results: dict[int, T] = {}
     bugs: list[BaseException] = []
     finished: queue.SimpleQueue[tuple[int, T | _Raised]] = queue.SimpleQueue()
+    in_the_way: set[int] = set()
+
+    def should_give_way(turn: Turn) -> bool:
+        is_over = time.time() > (turn.finish_by or math.inf)
+        return (is_over and turn.number in in_the_way) or whole.should_give_way()
 
     def work(number: int, share: Share) -> None:
         try:
@@ -104,15 +115,26 @@ def run_side_by_side(claims: Sequence[Claim[T]], whole: Share) -> list[T]:
 
     while True:
         while not bugs and (turn := timetable.start_next(time.time())):
-            share = Share(whole.cores // lanes, turn.finish_by, whole.give_up_at)
+            share = Share(
+                whole.cores // lanes,
+                turn.finish_by,
+                whole.give_up_at,
+                partial(should_give_way, turn),
+            )
             threading.Thread(target=work, args=(turn.number, share), daemon=True).start()
         if not timetable.running:
             break
+        in_the_way = set(filter(timetable.holds_up_another, timetable.running))
         number, outcome = finished.get()
         claim = claims[number]
         if not isinstance(outcome, _Raised):
             results[number] = outcome
-            timetable.finish(number, claim.another_turn(outcome) if claim.another_turn else None)
+            if claim.gave_way(outcome) and not whole.should_give_way():
+                timetable.requeue(number)
+            else:
+                timetable.finish(
+                    number, claim.another_turn(outcome) if claim.another_turn else None
+                )
             continue
         timetable.finish(number)
         if claim.rescue:

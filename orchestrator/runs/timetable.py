@@ -8,6 +8,8 @@ from functools import cached_property
 # A second turn has to last this many times its overhead to be worth taking.
 _WORTHWHILE = 3
 _ROUNDING = 1e-3
+# Below any that a campaign can give: it has had its share, and gets what the others leave.
+_REQUEUED_PRIORITY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,17 @@ class Timetable:
             self._needs[number] = replace(self._needs[number], overhead=overhead_of_another_turn)
             self._wanting_more.append(number)
 
-    def _is_free(self, number: int) -> bool:
-        return not any(self._needs[number].clashes_with(self._needs[n]) for n in self.running)
+    def requeue(self, number: int) -> None:
+        del self.running[number]
+        self._needs[number] = replace(self._needs[number], priority=_REQUEUED_PRIORITY)
+        self._waiting.append(number)
+
+    def holds_up_another(self, number: int) -> bool:
+        return any(self._is_free(other, but_for=number) for other in self._waiting)
+
+    def _is_free(self, number: int, but_for: int | None = None) -> bool:
+        rivals = (self._needs[other] for other in self.running if other != but_for)
+        return not any(map(self._needs[number].clashes_with, rivals))
 
     def _second_turns(self, now: float) -> list[int]:
         """As many as the time that is left over would do good to, one after the other."""

@@ -9,6 +9,7 @@ from orchestrator.errors import UnavailableError
 from orchestrator.runs.campaign_run import CampaignRun
 from orchestrator.runs.control import Control, Stopped
 from orchestrator.runs.job_run import JobRun, Outcome
+from orchestrator.runs.roster import GaveWay
 from orchestrator.store.campaigns import campaign_document
 from orchestrator.store.database import Database
 from orchestrator.store.parts import last_result
@@ -31,7 +32,8 @@ def night(campaign, inventory, monkeypatch):
             keys = {"model": name, "tuner": "meta_schedule", "keys": ["local"]}
             run = resume_or_create(database, name, name=name, fresh=self.fresh, **keys)
             control.within(run.activity)
-            acts.pop(name, lambda _: None)(control)
+            if error := acts.pop(name, lambda _: None)(control):
+                return Outcome(run, error.status, [error])
             previous = last_result(database, name)
             turns[-1].compared_with = previous and previous[1]["turn"]
             run.parts[0].add_result(name, {"turn": len(turns), "module": "m", "manifest": "m"})
@@ -127,6 +129,11 @@ def test_a_job_with_budget_left_gets_the_time_that_others_did_not_use(night):
     assert first.finish_by < again.finish_by == again.give_up_at == ended.stored.row["ends_at"]
     assert ended.turns[2].compared_with is None
     assert night(text).turns[0].compared_with == 3
+
+
+def test_a_job_that_gave_way_goes_again_after_the_others(night):
+    ended = night(f"{MATRIX}time: 8h", {NAMES[0]: lambda _: GaveWay("pi is waiting")})
+    assert (ended.status, ended.ran) == ("succeeded", [*NAMES, NAMES[0]])
 
 
 def test_a_quarantine_in_a_job_is_notified(night, webhook):

@@ -1,5 +1,6 @@
 import itertools
 import threading
+import time
 from types import SimpleNamespace
 
 import psutil
@@ -125,3 +126,23 @@ def test_an_error_that_is_returned_is_a_result():
     error = ValueError()
     claims = [Claim(lambda _: error, frozenset("a")), Claim(lambda _: None, frozenset("a"))]
     assert run_side_by_side(claims, Share()) == [error, None]
+
+
+def test_work_gives_way_at_its_turn_s_end_only_while_another_waits():
+    turns, ends_at = [], time.time() + 1
+
+    def without_a_device(share):
+        while not share.should_give_way() and time.time() < ends_at + 0.1:
+            time.sleep(0.01)
+        turns.append(("held", time.time() > share.finish_by))
+        return share.should_give_way()
+
+    def with_one(share):
+        turns.append(("free", share.finish_by > ends_at - 0.01))
+
+    claims = [
+        Claim(without_a_device, frozenset("a"), overhead=0, gave_way=bool),
+        Claim(with_one, frozenset("b"), priority=1, overhead=0),
+    ]
+    assert run_side_by_side(claims, Share(1, finish_by=ends_at)) == [False, None]
+    assert turns == [("held", True), ("free", True), ("held", True)]

@@ -15,7 +15,8 @@ from orchestrator.runs import engine_process, tuning
 from orchestrator.runs import roster as roster_module
 from orchestrator.runs.control import Control
 from orchestrator.runs.engine import Engine
-from orchestrator.runs.roster import Roster
+from orchestrator.runs.roster import GaveWay, Roster
+from orchestrator.runs.sharing import Share
 from orchestrator.spec.job import Tuning
 
 
@@ -58,7 +59,7 @@ def engine(part, roster, clock, monkeypatch, tmp_path):
 
     monkeypatch.setattr(engine_module, "EngineProcess", start)
     control = SimpleNamespace(stop_if_asked=tick, say=lambda _: None)
-    engine = Engine(None, part, tmp_path, roster, control, None)
+    engine = Engine(None, part, tmp_path, roster, control, Share())
     engine.set_up(lambda: protocol.Attach([], None, 1, None), protocol.Attached)
     engine.acts = acts
     return engine
@@ -68,14 +69,23 @@ def engine(part, roster, clock, monkeypatch, tmp_path):
 def test_after_the_campaign_s_end_a_device_has_two_minutes_to_return(roster, clock, state):
     for _ in range(2):
         bring_up(roster)
-        roster.insist_on_a_device(until=1)
+        roster.insist_on_a_device(Share(give_up_at=1))
         roster.hear_farm("pi", state)
-        roster.insist_on_a_device(until=1)
+        roster.insist_on_a_device(Share(give_up_at=1))
         clock.now += 119
-        roster.insist_on_a_device(until=1)
+        roster.insist_on_a_device(Share(give_up_at=1))
     clock.now += 2
     with pytest.raises(UnavailableError, match="before the campaign's end"):
-        roster.insist_on_a_device(until=1)
+        roster.insist_on_a_device(Share(give_up_at=1))
+
+
+def test_a_wait_for_a_held_device_ends_when_it_should_give_way(roster, clock):
+    roster.hear_farm("pi", "waiting")
+    roster.insist_on_a_device(Share(should_give_way=lambda: True))
+    clock.now += 3600
+    roster.insist_on_a_device(Share())
+    with pytest.raises(GaveWay, match="pi is waiting"):
+        roster.insist_on_a_device(Share(should_give_way=lambda: True))
 
 
 def test_an_engine_that_never_checks_a_device_counts_as_crashed(engine, clock):
