@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from contextlib import closing, suppress
@@ -17,6 +18,7 @@ from orchestrator.spec.inventory import AdbDevice
 from tests.farm.transport_contract import STUBBORN, TransportContract
 from tests.support.adbd import running_phone
 from tests.support.processes import Mark, wait_for
+from tests.support.programs import require
 from tests.support.sshd import free_port
 
 CONTROLLER = """
@@ -100,6 +102,30 @@ def test_a_frozen_phone_times_out_and_leaves_no_adb_waiting(phone, monkeypatch):
         with pytest.raises(TimeoutError, match="does not answer"):
             transport.shell()
     mark.assert_none_left()
+
+
+def test_a_slow_phones_answer_to_a_reverse_is_waited_for(phone):
+    phone.answer_late(0.2)
+    with closing(AdbTransport(AdbDevice(**phone.entry()))) as transport:
+        port = transport.reverse(free_port())
+        [tunnel] = phone.tunnels()
+        assert f":{port} " in tunnel
+    assert phone.tunnels() == []
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse"])
+def test_a_tunnel_whose_answer_is_lost_is_removed(phone, direction, tmp_path, monkeypatch):
+    with closing(AdbTransport(AdbDevice(**phone.entry()))) as transport:
+        adb = shlex.quote(require("adb"))
+        (tmp_path / "adb").write_text(
+            f'#!/bin/sh\ncase "$*" in *rebind*) {adb} "$@" >/dev/null; exit 1 ;; esac\n'
+            f'exec {adb} "$@"\n'
+        )
+        (tmp_path / "adb").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+        with pytest.raises(ConnectionError, match=f"adb {direction}: no answer"):
+            getattr(transport, direction)(free_port())
+        assert phone.tunnels() == []
 
 
 def test_an_unplugged_phone_is_a_failed_link(phone):

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,6 +89,10 @@ class Phone:
     def plug_in(self):
         self._cable.dial = self._dial
 
+    def answer_late(self, seconds):
+        """From the next connection on, it accepts a request at once and answers it later."""
+        self._cable.dial = lambda: _LateLink(self._dial(), seconds)
+
     def close(self):
         self.unplug()
         self._cable.close()
@@ -101,6 +106,23 @@ class Phone:
             raise ConnectionError((self.folder / "log").read_text())
         self._links.append(link := socket.socket(fileno=descriptors[0]))
         return link
+
+
+class _LateLink:
+    """Passes adbd's packets on one by one, and holds back those that carry data."""
+
+    def __init__(self, link, seconds):
+        self._link, self._seconds = link, seconds
+
+    def __getattr__(self, name):
+        return getattr(self._link, name)
+
+    def recv(self, _size):
+        header = self._link.recv(24, socket.MSG_WAITALL)
+        if header.startswith(b"WRTE"):
+            time.sleep(self._seconds)
+        length = int.from_bytes(header[12:16], "little")
+        return header + self._link.recv(length, socket.MSG_WAITALL)
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ _PORTS = range(10000, 20000)
 _PORT_ATTEMPTS = 4
 _CLOSE_SECONDS = 6
 _OPEN = "the tunnel is open"
+_NOT_OPEN = "the tunnel is not open"
 
 
 class Tunnel:
@@ -49,17 +50,20 @@ class Tunnel:
         while (line := self._holder.read_line(2 * ANSWER_SECONDS)) is not None:
             if line == _OPEN:
                 return None
+            if line == _NOT_OPEN:
+                break
             lines.append(line)
-        self._holder.close()
+        self.close()
         return last_words("\n".join(lines))
 
 
 def _forward_script(adb: Adb, serial: str, port: int, to_port: int) -> str:
-    forward = adb.command("-s", serial, "forward")
+    forward = f"within {ANSWER_SECONDS} {adb.command('-s', serial, 'forward')}"
     return _holder_script(
         adb,
-        create=f"within {ANSWER_SECONDS} {forward} --no-rebind tcp:{port} tcp:{to_port}",
-        remove=f"within {ANSWER_SECONDS} {forward} --remove tcp:{port}",
+        create=f"said=$({forward} --no-rebind tcp:{port} tcp:{to_port} 2>&1)",
+        exists=f"{forward} --list | grep -q ':{port} tcp:{to_port}$'",
+        remove=f"{forward} --remove tcp:{port}",
     )
 
 
@@ -68,14 +72,27 @@ def _reverse_script(adb: Adb, serial: str, port: int, to_port: int) -> str:
     # address, which `adb reverse` refuses to pass on, so the request is written out.
     service = f"reverse:forward:norebind:tcp:localhost:{port};tcp:{to_port}"
     ask = f"within {ANSWER_SECONDS} {adb.command('-s', serial, 'raw', service)}"
-    remove = f"within {ANSWER_SECONDS} {adb.command('-s', serial, 'reverse', '--remove')}"
+    reverse = f"within {ANSWER_SECONDS} {adb.command('-s', serial, 'reverse')}"
     return _holder_script(
         adb,
-        create=f'said=$({ask}); echo "${{said#FAIL????}}"; [ "${{said#OKAY}}" != "$said" ]',
+        create=f'said=$({ask} 2>&1); [ "${{said#*OKAY}}" != "$said" ]',
+        exists=f"{reverse} --list | grep -q ':{port} tcp:{to_port}$'",
         # adbd may file it under its port alone, or under the name that it was given.
-        remove=f"{remove} tcp:{port} || {remove} tcp:localhost:{port}",
+        remove=f"{reverse} --remove tcp:{port} || {reverse} --remove tcp:localhost:{port}",
     )
 
 
-def _holder_script(adb: Adb, *, create: str, remove: str) -> str:
-    return adb.script(f"trap '' HUP PIPE\n{create} || exit\necho {_OPEN}\nread -r _\n{remove}")
+def _holder_script(adb: Adb, *, create: str, exists: str, remove: str) -> str:
+    """`create` leaves adb's words in $said. Unless it was refused, it may have worked unheard."""
+    return adb.script(f"""
+        trap '' HUP PIPE
+        if {create}; then
+            echo {_OPEN}
+            read -r _
+        else
+            printf '%s\\n' "${{said#FAIL????}}" '{_NOT_OPEN}'
+            case $said in *"cannot bind"* | *"cannot rebind"*) exit ;; esac
+            {exists} || exit
+        fi
+        {remove}
+    """)
