@@ -8,9 +8,7 @@
 stop() {
     trap '' HUP INT TERM PIPE
     if [ -n "$group" ]; then
-        # The leader first: it may not have made its group yet.
-        kill -KILL "$group"
-        kill -KILL "-$group"
+        end_group "$group"
         wait "$group"
     fi 2>/dev/null
     # A process that is still dying can add a file behind rm's back.

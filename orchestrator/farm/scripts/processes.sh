@@ -35,15 +35,16 @@ are_gone() {
     for process; do ! is_running "$process" || return 1; done
 }
 
+# end_group PID: it and the group that it leads, which it may be about to make. The group goes
+# first: the caller may be killed halfway, and others take a dead leader for a dead group.
+end_group() { kill -KILL "-$1" || { kill -KILL "$1"; kill -KILL "-$1"; }; }
+
 # end_all HOST BOOT SPACE STAMP...: each with the group that it leads, frozen or not.
 end_all() {
     [ "$1 $2 $3" = "$place" ] || return 0
     shift 3
     for process; do
-        if is_running "$process"; then
-            kill -KILL "-${process%:*}"
-            kill -KILL "${process%:*}"
-        fi
+        if is_running "$process"; then end_group "${process%:*}"; fi
     done 2>/dev/null
 }
 
