@@ -13,13 +13,12 @@ from orchestrator.farm.transports.script import run_script
 
 def drain(device: ManagedDevice, reason: str) -> Queue:
     mark = Drain(user=this_user(), slot=device.slot, reason=reason, since=int(time.time()))
-    write = f'rm -f "$mark" && (set -C; echo {mark.encoded()} >"$mark")'
-    return _change(device, f"make_leases && {write}")
+    return _change(device, f'rm -f "$leases/$mark" && post "$mark" {mark.encoded()}')
 
 
 def restore(device: ManagedDevice) -> Queue:
     """Another mark may still cover it: the whole machine's, or that of a slot."""
-    return _change(device, 'rm -f "$mark"')
+    return _change(device, 'rm -f "$leases/$mark" && tidy')
 
 
 def read_queue(transport: Transport, device: ManagedDevice, first: str = ":") -> Queue:
@@ -34,6 +33,6 @@ def _change(device: ManagedDevice, command: str) -> Queue:
     name = hashlib.sha256(device.slot.encode()).hexdigest()[:16] if device.slot else "machine"
     try:
         with closing(connect(device)) as transport:
-            return read_queue(transport, device, f"mark=$leases/{name}.drain; {command}")
+            return read_queue(transport, device, f"mark={name}.drain; {command}")
     except (StepError, OSError) as error:
         raise blame(device.name, error) from None

@@ -15,6 +15,9 @@ from orchestrator.farm.transports.adb import AdbTransport
 from orchestrator.farm.transports.script import path_word
 from orchestrator.spec.inventory import AdbDevice
 
+# Not TMPDIR, which differs between users.
+_DEFAULT_LOCKS = "/tmp"
+
 # Other users wrote these, and they end up on a terminal.
 _Shown = Annotated[str, AfterValidator(lambda text: "".join(filter(str.isprintable, text)))]
 
@@ -101,11 +104,10 @@ class Queue:
 
 def lease_tools(device: ManagedDevice) -> str:
     """The text of leases.sh, set up for this device."""
-    # Not TMPDIR, which differs between users.
-    default = AdbTransport.temp_dir if isinstance(device, AdbDevice) else "/tmp"
+    default = AdbTransport.temp_dir if isinstance(device, AdbDevice) else _DEFAULT_LOCKS
     chosen = device.env.get("ORCHESTRATE_LOCKS")
     locks = path_word(chosen) if chosen else f'"${{ORCHESTRATE_LOCKS:-{default}}}"'
-    return f"locks={locks}\n{with_process_tools('leases.sh')}"
+    return f"locks={locks} default_locks={default}\n{with_process_tools('leases.sh')}"
 
 
 def this_user() -> str:

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from orchestrator.farm import lease as lease_module
+from orchestrator.farm import tickets
 from orchestrator.farm import warden as warden_module
+from orchestrator.farm.drain import drain, restore
 from orchestrator.farm.errors import StepError
 from orchestrator.farm.lease import Lease
 from orchestrator.farm.service import Service
@@ -146,6 +148,41 @@ def test_a_frozen_wardens_ticket_goes_stale(user, monkeypatch):
     os.killpg(group, signal.SIGCONT)
     with pytest.raises(LinkLost):
         holder.obstacle()
+
+
+@pytest.fixture
+def default_locks(tmp_path, monkeypatch):
+    """The folder of leases where ORCHESTRATE_LOCKS is not set."""
+    monkeypatch.delenv("ORCHESTRATE_LOCKS")
+    monkeypatch.setattr(tickets, "_DEFAULT_LOCKS", str(tmp_path))
+    return tmp_path / "orchestrate-leases"
+
+
+@every_shell
+def test_the_last_to_leave_removes_the_folder(user, default_locks):
+    first, second = user("first"), user("second")
+    assert second.obstacle() is None
+    first.warden.close()
+    assert (default_locks / f"{second.warden.id}.ticket").exists()
+    drain(DEVICE, "new fan")
+    second.warden.close()
+    wait_for(lambda: [path.name for path in default_locks.iterdir()] == ["machine.drain"])
+    restore(DEVICE)
+    assert not default_locks.exists()
+
+
+@every_shell
+def test_a_folder_that_goes_just_as_a_ticket_comes_is_made_again(user, default_locks, monkeypatch):
+    removed_once = """mkdir() {
+        command mkdir "$@" || return
+        [ "$1" != -m ] || [ -e "$3.went" ] || mv "$3" "$3.went"
+    }
+    """
+    monkeypatch.setattr(
+        warden_module, "lease_tools", lambda device: removed_once + tickets.lease_tools(device)
+    )
+    assert user("late").obstacle() is None
+    assert default_locks.with_suffix(".went").exists()
 
 
 def test_a_folder_that_cannot_be_written_is_named(user, monkeypatch):

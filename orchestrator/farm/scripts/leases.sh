@@ -3,7 +3,7 @@
 #   ID.beat    STATE NUMBER SINCE COUNT [the stamp of its server], rewritten at each heartbeat
 # A file NAME.drain takes the machine, or a slot, out of service.
 #
-# Expects: processes.sh; $locks, the folder above.
+# Expects: processes.sh; $locks, the folder above; $default_locks, what that is unless chosen.
 
 leases=$locks/orchestrate-leases
 umask 022
@@ -13,6 +13,18 @@ make_leases() {
     mkdir -p "$locks" && { mkdir -m 777 "$leases" 2>/dev/null || [ -d "$leases" ]; } &&
         [ ! -L "$leases" ] && [ -w "$leases" ]
 }
+
+# post NAME LINE...: writes a new file. It tries again, as a leaver may just have removed the folder.
+post() {
+    posted=$leases/$1
+    shift
+    for _ in 1 2 3 4; do write_posted "$@" 2>/dev/null && return; done
+    write_posted "$@"
+}
+write_posted() { make_leases && (set -C; for text; do echo "$text"; done >"$posted"); }
+
+# Removes the folder if it is empty. In a chosen place, the next user might not be able to make it.
+tidy() { [ "$locks" != "$default_locks" ] || rmdir "$leases" 2>/dev/null || :; }
 
 evict() { rm -f "$leases/$1.ticket" "$leases/$1.beat"; }
 

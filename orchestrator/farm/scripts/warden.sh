@@ -7,6 +7,7 @@ stop() {
     trap '' HUP INT TERM PIPE
     [ -z "$minded" ] || reap "$minded"
     evict "$id"
+    tidy
     [ -z "$watchdog" ] || kill "$watchdog" 2>/dev/null
     exit 0
 }
@@ -38,14 +39,16 @@ minded= own_server= watchdog= beats=0
 trap stop HUP INT TERM PIPE
 stamp "$own_pid"; stamps=$stamp
 stamp $$
-make_leases && (set -C; { echo "$place $stamps $stamp"; echo "$who"; } >"$leases/$id.ticket") || {
+post "$id.ticket" "$place $stamps $stamp" "$who" || {
     echo "cannot write to $leases"
     stop
 }
 stand aside 0 0
 
 (
-    trap 'kill $!; exit' TERM
+    # A shell that has just been forked can lose a signal that its parent traps.
+    trap 'kill -KILL $!; exit' TERM
+    [ -f "$leases/$id.ticket" ] || exit
     seen=
     while sleep "$patience" & wait $! && read -r now <"$leases/$id.beat" && [ "$now" != "$seen" ]; do
         seen=$now
