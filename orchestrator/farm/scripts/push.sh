@@ -4,6 +4,11 @@
 whole() { [ -f "$1/${2#*:}" ] && [ $(($(wc -c <"$1/${2#*:}"))) -eq "${2%%:*}" ]; }
 finish() { cd "$folder" >/dev/null && echo "stored $PWD"; exit; }
 
+# What a power cut left. A push that is under way has written something within the hour.
+for left in "${folder%/*}"/partial.??????; do
+    [ -d "$left" ] && recent=$(find "$left" -mmin -60) && [ -z "$recent" ] && rm -rf "$left"
+done 2>/dev/null
+
 if [ -d "$folder" ]; then
     damaged=
     for file; do whole "$folder" "$file" || damaged=yes; done
