@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -132,6 +133,16 @@ class TransportContract:
             push_bundle(transport, bundle, path_word(str(pushed.parent)), interrupt)
         wait_for(lambda: not list(pushed.iterdir()), 20)
 
+    def test_what_a_power_cut_left_of_a_push_is_swept(self, transport, bundle, tmp_path):
+        pushed, yesterday = tmp_path / "cache" / "pushed", time.time() - 86400
+        for name, old in {"partial.cutoff": [".", "a"], "partial.active": ["."]}.items():
+            (pushed / name).mkdir(parents=True)
+            (pushed / name / "a").touch()
+            for each in old:
+                os.utime(pushed / name / each, (yesterday, yesterday))
+        push_bundle(transport, bundle, path_word(str(pushed.parent)), lambda _: None)
+        assert {path.name for path in pushed.iterdir()} == {"abc123", "partial.active"}
+
     def test_closing_a_service_ends_its_whole_group(self, guarded):
         service = guarded(STUBBORN)
         [work] = guarded.work_dir.iterdir()
@@ -150,18 +161,21 @@ class TransportContract:
         monkeypatch.setattr(service_module, "_STOP_SECONDS", 0.2)
         service = guarded(STUBBORN)
         wait_for(lambda: service.folder)
-        guard = psutil.Process(os.getpgid(guarded.mark.processes()[0].pid)).parent()
+        guard = guard_of(guarded.mark)
         guard.suspend()
         service.close()
         wait_for(lambda: has_ended(guard))
 
     def test_only_dead_work_folders_are_swept(self, guarded):
-        living, dead = guarded(STUBBORN), guarded(STUBBORN)
+        dead = guarded(STUBBORN)
+        # Not from the owner file, whose ids may be those of another process namespace.
+        guard = guard_of(guarded.mark)
+        outer_shell = guard.parent()
+        living = guarded(STUBBORN)
         wait_for(lambda: living.folder and dead.folder)
         place_and_stamps = Path(dead.folder, "owner").read_text()
-        guard = psutil.Process(int(place_and_stamps.split()[-1].split(":")[0]))
         dead.close()
-        wait_for(lambda: has_ended(guard))
+        wait_for(lambda: has_ended(guard) and has_ended(outer_shell))
         host, _, rest = place_and_stamps.split(" ", 2)
         owners = {
             "killed": place_and_stamps,
@@ -198,8 +212,15 @@ class TransportContract:
         monkeypatch.setattr(service_module, "PATIENCE_SECONDS", 1)
         monkeypatch.setattr(service_module, "HEARTBEAT_SECONDS", 0.1)
         guarded(STUBBORN)
-        leader = psutil.Process(os.getpgid(guarded.mark.processes()[0].pid))
-        leader.parent().kill()
+        guard_of(guarded.mark).kill()
+
+    def test_a_guard_killed_after_its_first_signal_leaves_no_service(self, guarded, monkeypatch):
+        """As when the lease's warden cleans up at the same moment."""
+        tools = service_module.with_process_tools
+        dying = 'kill() { command kill "$@"; rm -rf "$work"; command kill -KILL "$own_pid"; }\n'
+        monkeypatch.setattr(service_module, "with_process_tools", lambda *n: dying + tools(*n))
+        guarded(STUBBORN).close()
+        guarded.mark.assert_none_left()
 
     def test_a_services_variables_arrive_unchanged(self, transport, tmp_path):
         env = {"ODD": f"{AWKWARD}\n\n", "PATH": "/nowhere"}
@@ -208,6 +229,13 @@ class TransportContract:
         service = Service(transport, command, tmp_path / "log", env=env, work_dir=str(tmp_path))
         assert service.ended.wait(30)
         assert service.last_lines[0] == ascii(env["ODD"])
+
+
+def guard_of(mark):
+    """Of the only service that carries the mark."""
+    leader = psutil.Process(os.getpgid(mark.processes()[0].pid))
+    assert leader.cmdline()[:2] == ["sh", "-c"] and leader.cmdline()[3] == "orchestrate"
+    return leader.parent()
 
 
 def has_ended(process):
