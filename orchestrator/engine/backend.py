@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from orchestrator.engine.measure.candidates import Measure, Recipe
-from orchestrator.messages.protocol import Machine, Task, Trial
+from orchestrator.messages.protocol import Machine, Task, Trial, Tune
 
 
 class Model(Protocol):
@@ -15,7 +15,7 @@ class Model(Protocol):
 
     tasks: list[Task]
 
-    def tune(self, history: Sequence[Trial], measure: Measure, seed: int, threads: int) -> None:
+    def tune(self, request: Tune, measure: Measure, threads: int) -> None:
         """Search until `measure` has no budget left, or there is nothing new to try."""
 
     def recipe(self, trial: Trial) -> Recipe:

@@ -57,8 +57,8 @@ class _Service:
             match message:
                 case protocol.Offered(device, offer):
                     self._lab.operators[device].offer(offer)
-                case protocol.Withdrawn(device):
-                    self._lab.operators[device].offer(None)
+                case protocol.Withdrawn(device, is_pause):
+                    self._lab.operators[device].withdraw(is_pause)
                 case _:
                     self._requests.put(message)
 
@@ -83,9 +83,7 @@ class _Service:
             case protocol.Tune():
                 trials = Trials(self._lab, request)
                 with step("search"), trials:
-                    self._model.tune(
-                        request.history, trials, request.seed, self._lab.builders.count
-                    )
+                    self._model.tune(request, trials, self._lab.builders.count)
                 return protocol.Tuned(exhausted=trials.batch_size(task_count=1) > 0)
             case protocol.Rematch():
                 with step("rematch"):

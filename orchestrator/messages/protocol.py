@@ -106,6 +106,8 @@ class Tune:
     trials: int | None
     seconds: float | None
     seed: int
+    related: list[str]
+    """The best stored record of each other workload, on the same hardware."""
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,8 @@ class Offered:
 @dataclass(frozen=True)
 class Withdrawn:
     device: str
+    is_pause: bool = False
+    """Nothing failed, so the kernel that was running cannot be the cause."""
 
 
 Request = Open | Attach | Tune | Rematch | Build | Evaluate

@@ -20,6 +20,7 @@ from orchestrator.runs.sharing import Share
 from orchestrator.spec.durations import format_duration
 from orchestrator.store.parts import Part
 
+_PAUSES = ("cooling", "charging", "drained")
 _CHECKS_TO_GIVE_UP = 2
 # Time for a late start, or for a server to restart, however late it is.
 _LEAST_WAIT = 120
@@ -100,7 +101,7 @@ class Roster:
         if state == "ready":
             return [self._offer(name)]
         member.state, member.offer = state, None
-        return [Withdrawn(name)]
+        return [Withdrawn(name, is_pause=state in _PAUSES)]
 
     def hear_engine(self, event: DeviceReady | DeviceFailed) -> None:
         member, served = self._members[event.device], self._served[event.device]

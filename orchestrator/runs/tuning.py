@@ -35,8 +35,9 @@ class TuningStage:
             self._control.say("no trials or time are left; building from stored records")
             return
         engine.on_trial = self._commit
+        related = part.related_records()
         tuned = engine.ask(
-            lambda: Tune(part.usable_trials(), *self._what_is_left(), self._seed), Tuned
+            lambda: Tune(part.usable_trials(), *self._what_is_left(), self._seed, related), Tuned
         )
         seconds_spent = self._seconds_spent
         # If none comes back, the time since the last trial is left for the resume.

@@ -21,6 +21,7 @@ BANNED = "wrong output"
 _KEPT_RESULT_FOLDERS = 2
 _TASK_COLUMNS = ", ".join(field.name for field in fields(Task))
 _TRIAL_COLUMNS = ", ".join(f"trials.{field.name}" for field in fields(Trial))
+_MOST_RELATED = 500
 
 # The trials that a part may use: any run's that fit, unless the run was started afresh.
 _USABLE = """
@@ -112,6 +113,21 @@ class Part:
     def usable_trials(self) -> list[Trial]:
         sql = f"SELECT {_TRIAL_COLUMNS} {_USABLE.format(join='JOIN')} ORDER BY trials.id"
         return [Trial(*row) for row in self._query(sql)]
+
+    def related_records(self) -> list[str]:
+        """The best record of each other workload in its scope, those tuned last first."""
+        sql = f"""
+            SELECT record FROM trials JOIN (
+                SELECT trials.id, min(seconds) AS best
+                FROM parts JOIN runs ON runs.id = parts.run JOIN trials USING (scope)
+                WHERE parts.run = :run AND parts.position = :position AND NOT runs.fresh
+                    AND workload NOT IN (
+                        SELECT workload FROM tasks WHERE run = :run AND position = :position
+                    )
+                GROUP BY workload
+            ) USING (id) WHERE best NOT NULL ORDER BY id DESC LIMIT {_MOST_RELATED}
+        """
+        return [row["record"] for row in self._query(sql)]
 
     def task_progress(self) -> list[TaskProgress]:
         columns = "tasks.name, weight, flops, count(trials.id), min(seconds)"

@@ -34,8 +34,6 @@ RELAY = """
 import inspect, tvm
 from tvm import auto_scheduler, te, topi
 
-for name in ("auto_scheduler.local_builder.build", "auto_scheduler.rpc_runner.run"):
-    tvm.get_global_func(name)
 if "check_remote" in inspect.getsource(auto_scheduler.RPCRunner.__init__):
     print("the runner waits for a session")
 

@@ -13,7 +13,7 @@ CUT, HUNG = Crashed("run", "the worker process died"), Overdue("run", "no answer
     [
         pytest.param([HUNG, HUNG], 0, False, id="met two frozen servers"),
         pytest.param([CUT, HUNG], 1, False, id="met a cut link, and one that came back"),
-        pytest.param([CUT] * 5, 0, False, id="was on five devices when they were withdrawn"),
+        pytest.param([CUT] * 5, 0, False, id="was on five devices when their servers were lost"),
         pytest.param([CUT, CUT], 2, True, id="crashed twice on healthy devices"),
         pytest.param([HUNG] * 3, 0, True, id="keeps servers busy"),
         pytest.param([CUT] * 6, 0, True, id="takes servers down"),

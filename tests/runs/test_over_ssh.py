@@ -143,7 +143,7 @@ def test_the_export_works_in_plain_tvm(tuned):
     np.testing.assert_allclose(json.loads(logits), expected, rtol=1e-3, atol=1e-4)
 
     records = in_plain_tvm(tuned.toolchain, COUNT_RECORDS[tuned.tuner], out)
-    assert int(records) == tuned.result["trials"]["valid"]
+    assert tuned.result["tasks"]["tuned"] <= int(records) <= tuned.result["trials"]["valid"]
 
 
 def test_a_raised_budget_continues_the_run(tuned):

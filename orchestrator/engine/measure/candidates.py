@@ -12,6 +12,9 @@ Argument = tuple[tuple[int, ...], str]
 Recipe = Callable[[], tuple[Any, list[Argument]]]
 """Compiles one kernel in a build worker. It travels there pickled."""
 
+Sequel = Callable[[list[Trial]], None]
+"""Is given a round's trials, which are fewer than its candidates if the time ran out."""
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -32,8 +35,17 @@ class Candidate:
 class Measure(Protocol):
     """Measures candidates within a budget, and reports each trial as it ends."""
 
+    @property
+    def device_count(self) -> int: ...
+
     def batch_size(self, task_count: int) -> int:
         """How many trials a round should have. Zero once the budget is spent."""
 
-    def __call__(self, task: Task, candidates: Sequence[Candidate]) -> list[Trial | None]:
-        """A trial for each candidate, or None where the budget ended first."""
+    def start(self, task: Task, candidates: Sequence[Candidate], then: Sequel) -> None:
+        """Begin a round, and return once there is room for another.
+
+        The sequels of finished rounds are called from here and from `finish`, in this thread.
+        """
+
+    def finish(self) -> None:
+        """Wait for the rounds in flight."""

@@ -24,9 +24,10 @@ class Errand(Generic[T]):
     device: str | None = None
     """Where it last ran."""
     failures: list[Failure] = field(default_factory=list)
-
     failures_survived: int = 0
     """Those after which the device passed its check."""
+    pauses: int = 0
+    """How often it was cut short for the device to cool, charge or be drained."""
 
     @property
     def is_to_blame(self) -> bool:

@@ -32,16 +32,22 @@ class Operator:
         self._emit = emit
         self.in_use = False
         self._offer: int | None = None
+        self._paused_offer: int | None = None
         self._offer_changed = threading.Condition()
         threading.Thread(target=self._operate, name=self._name, daemon=True).start()
 
     def offer(self, number: int | None) -> None:
-        """None withdraws the device. What was running on it goes to another, without blame."""
+        """What was running on the device is tried again."""
         with self._offer_changed:
             self._offer = number
             self._device.interrupt()
             self._offer_changed.notify()
         self._errands.wake()
+
+    def withdraw(self, is_pause: bool) -> None:
+        if is_pause and self._offer is not None:
+            self._paused_offer = self._offer
+        self.offer(None)
 
     def _operate(self) -> None:
         spent: int | None = None
@@ -106,7 +112,10 @@ class Operator:
                 errand.future.set_result(result)
 
     def _judge(self, errand: Errand[Any], failure: Failure, offer: int) -> None:
-        errand.failures.append(failure)
+        if offer == self._paused_offer:
+            errand.pauses += 1
+        else:
+            errand.failures.append(failure)
         self._device.disconnect()
         try:
             if self._offer == offer:

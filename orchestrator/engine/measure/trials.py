@@ -3,14 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from functools import partial
 
 from orchestrator.engine.failure import Failure, Overdue
 from orchestrator.engine.measure.batch import Batch
 from orchestrator.engine.measure.builders import DiskFull
-from orchestrator.engine.measure.candidates import Candidate, Kernel
+from orchestrator.engine.measure.candidates import Candidate, Kernel, Sequel
 from orchestrator.engine.measure.device import Device
 from orchestrator.engine.measure.errands import Errand
 from orchestrator.engine.measure.lab import Lab
@@ -21,13 +21,15 @@ _HOPELESS = 2.0  # A first run this many times the best is not timed in full.
 _LEAST_BATCH = 4
 _USUAL_BATCH = 16
 _ROUNDS_PER_TASK = 3  # So that most of the budget goes where the first pass shows it to pay.
+_ROUNDS_AT_ONCE = 2  # While one is on the devices, the next is searched for and built.
 _GUESSED_TRIALS_PER_SECOND = 2
 
 
 class Trials:
-    """The `Measure` that tuners are given. Between its calls, the tuner counts as working."""
+    """The `Measure` that tuners are given. The tuner counts as working unless it waits here."""
 
     def __init__(self, lab: Lab, request: Tune) -> None:
+        self.device_count = lab.device_count
         self._lab = lab
         self._left = math.inf if request.trials is None else request.trials
         seconds = math.inf if request.seconds is None else request.seconds
@@ -37,12 +39,15 @@ class Trials:
         for trial in request.history:
             self._note(trial)
         self._searching = ExitStack()
+        self._threads = ThreadPoolExecutor(_ROUNDS_AT_ONCE)
+        self._in_flight: dict[Future[list[Trial]], Sequel] = {}
 
     def __enter__(self) -> None:
         self._searching.enter_context(self._lab.gate.working())
 
     def __exit__(self, *_exception: object) -> None:
         self._searching.close()
+        self._threads.shutdown(wait=False)
 
     def batch_size(self, task_count: int) -> int:
         if time.monotonic() >= self._ends_at:
@@ -51,18 +56,31 @@ class Trials:
         share = self._expected / (_ROUNDS_PER_TASK * max(1, task_count))
         return int(min(self._left, widest, max(_LEAST_BATCH, share)))
 
-    def __call__(self, task: Task, candidates: Sequence[Candidate]) -> list[Trial | None]:
-        self._searching.close()
-        candidates_in_budget = candidates[: int(min(self._left, len(candidates)))]
-        trials: list[Trial | None] = [None] * len(candidates)
-        batch = Batch(self._lab, partial(self._time, task), candidates_in_budget)
+    def start(self, task: Task, candidates: Sequence[Candidate], then: Sequel) -> None:
+        affordable = candidates[: int(min(self._left, len(candidates)))]
+        self._left -= len(affordable)
+        self._in_flight[self._threads.submit(self._measure, task, affordable)] = then
+        self._wait_until_at_most(_ROUNDS_AT_ONCE - 1)
+
+    def finish(self) -> None:
+        self._wait_until_at_most(0)
+
+    def _wait_until_at_most(self, rounds: int) -> None:
+        while len(self._in_flight) > rounds:
+            self._searching.close()
+            done, _ = wait(self._in_flight, return_when=FIRST_COMPLETED)
+            self._searching.enter_context(self._lab.gate.working())
+            for finished in done:
+                self._in_flight.pop(finished)(finished.result())
+
+    def _measure(self, task: Task, candidates: Sequence[Candidate]) -> list[Trial]:
+        trials = []
+        batch = Batch(self._lab, partial(self._time, task), candidates)
         while outcome := batch.next_outcome(self._ends_at):
             index, future, errand = outcome
-            trials[index] = trial = _trial(task, candidates[index], future, errand)
-            self._left -= 1
+            trials.append(trial := _trial(task, candidates[index], future, errand))
             self._note(trial)
             self._lab.emit(TrialMeasured(trial))
-        self._searching.enter_context(self._lab.gate.working())
         return trials
 
     def _time(self, task: Task, kernel: Kernel, device: Device) -> float:
@@ -80,7 +98,9 @@ class Trials:
 def _trial(
     task: Task, candidate: Candidate, outcome: Future[float], errand: Errand[float] | None
 ) -> Trial:
-    device, failures = (errand.device, len(errand.failures)) if errand else (None, 0)
+    device, failures = (
+        (errand.device, len(errand.failures) + errand.pauses) if errand else (None, 0)
+    )
     identity = task.workload, candidate.fingerprint
     try:
         seconds = outcome.result()

@@ -11,9 +11,10 @@ from orchestrator.engine.measure.candidates import Measure, Recipe
 from orchestrator.engine.relax import graph
 from orchestrator.engine.relax.kernels import kernel_recipe
 from orchestrator.engine.relax.search import search
-from orchestrator.engine.relax.space import Space, fingerprint
-from orchestrator.engine.tiling import VectorUnit
-from orchestrator.messages.protocol import Machine, Task, Trial
+from orchestrator.engine.relax.space import RelaxSpace, fingerprint
+from orchestrator.engine.search.guesses import likeliest
+from orchestrator.engine.search.vector_unit import VectorUnit
+from orchestrator.messages.protocol import Machine, Task, Trial, Tune
 
 _normalise = tvm.get_global_func("tvm.s_tir.meta_schedule.normalize_mod")
 
@@ -22,11 +23,12 @@ class RelaxModel:
     def __init__(self, onnx_path: str, machine: Machine) -> None:
         self._machine = machine
         self._target = tvm.target.Target(machine.target)
+        self._unit = VectorUnit.of(machine)
         self._module = graph.import_kernels(onnx_path, self._target)
-        self._spaces: dict[str, Space] = {}
+        self._spaces: dict[str, RelaxSpace] = {}
         self.tasks: list[Task] = []
         for extracted in meta_schedule.relax_integration.extract_tasks(self._module, self._target):
-            space = Space(extracted.dispatched[0], self._target, VectorUnit.of(machine))
+            space = RelaxSpace(extracted.dispatched[0], machine)
             self._spaces[space.key] = space
             # Reshapes and other element-wise kernels gain nothing from a search.
             if _has_reduction(space.kernel):
@@ -36,9 +38,9 @@ class RelaxModel:
                 self.tasks.append(Task(space.key, name, int(extracted.weight), flops, definition))
         self.tasks.sort(key=lambda task: (-task.weight * task.flops, task.name))
 
-    def tune(self, history: Sequence[Trial], measure: Measure, seed: int, threads: int) -> None:
+    def tune(self, request: Tune, measure: Measure, threads: int) -> None:
         spaces = {task: self._spaces[task.workload] for task in self.tasks}
-        search(spaces, self._machine, history, measure, seed, threads)
+        search(spaces, self._unit, request, measure, threads)
 
     def recipe(self, trial: Trial) -> Recipe:
         return kernel_recipe(self._spaces[trial.workload].replay(trial.record).mod, self._machine)
@@ -57,7 +59,7 @@ class RelaxModel:
             if space.key in chosen:
                 used.add(space.key)
                 module[name] = _scheduled_like(function, space.replay(chosen[space.key]))
-            elif space.guesser and (guess := space.guesser.first()):
+            elif self._unit and (guess := space.tiled(likeliest(space.outline, self._unit))):
                 module[name] = _scheduled_like(function, guess)
         if self._target.kind.name != "llvm":
             module = _with_default_gpu_schedules(module, self._target)

@@ -2,29 +2,46 @@
 
 import json
 import logging
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import tvm
 import tvm_ffi
 from tvm.s_tir import Schedule, meta_schedule
 
+from orchestrator.engine.measure.candidates import Candidate
 from orchestrator.engine.relax import compat
-from orchestrator.engine.relax.guesses import Guesser
-from orchestrator.engine.tiling import VectorUnit
+from orchestrator.engine.relax.kernels import kernel_recipe
+from orchestrator.engine.relax.template import Template, read_tiling
+from orchestrator.engine.search.tiling import Outline, Tiling
+from orchestrator.messages.protocol import Machine
 
 FAILED_SECONDS = 1e10  # How MetaSchedule's logs mark a failure.
 
 _quiet = logging.Logger(__name__, logging.ERROR)
 
 
-class Space:
-    def __init__(self, kernel: Any, target: Any, vector_unit: VectorUnit) -> None:
+class RelaxSpace:
+    def __init__(self, kernel: Any, machine: Machine) -> None:
         self.kernel = kernel
         self.workload = meta_schedule.database.Workload(kernel)
         self.key = fingerprint(kernel)
-        self._target = target
-        self._vector_unit = vector_unit
+        self._machine = machine
+        self._target = tvm.target.Target(machine.target)
+
+    @property
+    def outline(self) -> Outline:
+        return self._template.outline
+
+    def tiled(self, tiling: Tiling) -> Any | None:
+        return self._template.fill(tiling)
+
+    def tiling_of(self, record: str) -> Tiling:
+        return read_tiling(record)
+
+    def candidate(self, schedule: Any) -> Candidate:
+        recipe = kernel_recipe(schedule.mod, self._machine)
+        return Candidate(fingerprint(schedule.mod), recipe, partial(self._write, schedule))
 
     def context(self, **options: Any) -> Any:
         compat.load_intrinsics(self._target)
@@ -36,26 +53,23 @@ class Space:
             **options,
         )
 
-    @cached_property
-    def guesser(self) -> Guesser | None:
-        if self._target.kind.name != "llvm":
-            return None
-        context = self.context(num_threads=1, rand_state=1)
-        return Guesser(context, list(context.generate_design_space()), self._vector_unit)
-
     def record(self, schedule: Any, seconds: float | None) -> Any:
         arguments = meta_schedule.arg_info.ArgInfo.from_entry_func(schedule.mod, True)
         return meta_schedule.database.TuningRecord(
             schedule.trace, self.workload, [seconds or FAILED_SECONDS], self._target, arguments
         )
 
-    def write(self, schedule: Any, seconds: float | None) -> str:
-        return compat.record_as_text(self.record(schedule, seconds))
-
     def replay(self, written: str) -> Any:
         schedule = Schedule(self.kernel)
         tvm.s_tir.schedule.Trace.apply_json_to_schedule(json.loads(written)[0], schedule)
         return schedule
+
+    @cached_property
+    def _template(self) -> Template:
+        return Template(self.context(num_threads=1, rand_state=1))
+
+    def _write(self, schedule: Any, seconds: float | None) -> str:
+        return compat.record_as_text(self.record(schedule, seconds))
 
 
 def fingerprint(module: Any) -> str:

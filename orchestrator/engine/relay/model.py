@@ -11,17 +11,17 @@ from tvm.auto_scheduler.measure_record import load_record_from_string
 from orchestrator.engine.measure.candidates import Measure, Recipe
 from orchestrator.engine.relay import compat, records
 from orchestrator.engine.relay.executor import input_name
-from orchestrator.engine.relay.guesses import default_state
 from orchestrator.engine.relay.kernels import kernel_recipe
 from orchestrator.engine.relay.search import search
-from orchestrator.engine.tiling import VectorUnit
-from orchestrator.messages.protocol import Machine, Task, Trial
+from orchestrator.engine.relay.space import RelaySpace
+from orchestrator.engine.search.vector_unit import VectorUnit
+from orchestrator.messages.protocol import Machine, Task, Trial, Tune
 
 
 class RelayModel:
     def __init__(self, onnx_path: str, machine: Machine) -> None:
         self._target = compat.target_for_auto_scheduler(machine.target)
-        self._vector_unit = VectorUnit.of(machine) if machine.target["kind"] == "llvm" else None
+        self._vector_unit = VectorUnit.of(machine)
         self._imported = _import(onnx_path)
         self._channels_last = _with_channels_last(self._imported)
         search_tasks, weights = auto_scheduler.extract_tasks(
@@ -29,10 +29,10 @@ class RelayModel:
         )
         found = {_describe(*pair): pair[0] for pair in zip(search_tasks, weights, strict=True)}
         self.tasks = sorted(found, key=lambda task: (-task.weight * task.flops, task.name))
-        self._search_tasks = {task: found[task] for task in self.tasks}
+        self._spaces = {task: RelaySpace(found[task]) for task in self.tasks}
 
-    def tune(self, history: Sequence[Trial], measure: Measure, seed: int, threads: int) -> None:
-        search(self._search_tasks, self._vector_unit, history, measure, seed, threads)
+    def tune(self, request: Tune, measure: Measure, threads: int) -> None:
+        search(self._spaces, self._vector_unit, request, measure, threads)
 
     def recipe(self, trial: Trial) -> Recipe:
         return kernel_recipe(load_record_from_string(trial.record)[0])
@@ -50,7 +50,7 @@ class RelayModel:
         uncovered = [task for task in self.tasks if task.workload not in covered]
         # Relay's fallback in this layout is a bare loop nest, which a Mali cannot run at all.
         for task in uncovered:
-            if state := default_state(self._search_tasks[task], self._vector_unit):
+            if state := self._spaces[task].default_state(self._vector_unit):
                 history.update(self._target, task.definition, state)
         config = {"relay.backend.use_auto_scheduler": True}
         with history, tvm.transform.PassContext(opt_level=3, config=config):

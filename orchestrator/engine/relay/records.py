@@ -34,10 +34,5 @@ def with_steps(measure_input: Any, steps: list[Any]) -> Any:
     return auto_scheduler.MeasureInput(measure_input.task, state)
 
 
-def spatial_splits(steps: list[Any]) -> list[Any]:
-    """Each is ["SP", stage, axis, extent, its three inner lengths, ...]."""
-    return [step for step in steps if step[0] == "SP" and len(step[4]) == 3]
-
-
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

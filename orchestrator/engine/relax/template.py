@@ -1,0 +1,77 @@
+"""Reading and writing a `Tiling` as the decisions in a MetaSchedule trace."""
+
+import json
+import math
+from typing import Any
+
+from tvm.s_tir import Schedule
+from tvm.s_tir.schedule import Trace
+
+from orchestrator.engine.search.tiling import AHEAD, INLINE, UNROLL_STEPS, Outline, Tiling
+
+_OUTPUT_LEVELS = 4
+
+
+class Template:
+    """The most promising trace of a kernel's design space, with its decisions left open."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._trace = max((space.trace for space in context.generate_design_space()), key=_rank)
+        splits = _instructions(self._trace, "SamplePerfectTile")
+        self._outputs = [each for each in splits if len(each.outputs) == _OUTPUT_LEVELS]
+        self._reductions = [each for each in splits if len(each.outputs) != _OUTPUT_LEVELS]
+        self._paddings = _instructions(self._trace, "SampleComputeLocation")
+        outer_loops = range(2 * len(self._outputs))
+        self.outline = Outline(
+            tuple(map(self._extent, self._outputs)),
+            tuple(map(self._extent, self._reductions)),
+            (AHEAD, INLINE, *outer_loops) if self._paddings else (AHEAD,),
+        )
+
+    def fill(self, tiling: Tiling) -> Any | None:
+        splits = zip(
+            self._outputs + self._reductions, tiling.outputs + tiling.reductions, strict=True
+        )
+        decisions: dict[Any, Any] = {instruction: list(factors) for instruction, factors in splits}
+        for instruction in _instructions(self._trace, "SampleCategorical"):
+            decisions[instruction] = UNROLL_STEPS.index(tiling.unroll)
+        decisions.update(dict.fromkeys(self._paddings, tiling.padding))
+        schedule = Schedule(self._context.mod, seed=1)
+        try:
+            Trace(self._trace.insts, decisions).apply_to_schedule(schedule, remove_postproc=True)
+            schedule.enter_postproc()
+            postprocs = self._context.space_generator.postprocs
+            return schedule if all(step.apply(schedule) for step in postprocs) else None
+        except RuntimeError:
+            return None
+
+    def _extent(self, split: Any) -> int:
+        return math.prod(int(factor) for factor in self._trace.get_decision(split))
+
+
+def read_tiling(record: str) -> Tiling:
+    instructions, decisions = json.loads(record)[0]
+
+    def decided(kind: str) -> list[Any]:
+        return [decision for number, decision in decisions if instructions[number][0] == kind]
+
+    splits = [tuple(factors) for factors in decided("SamplePerfectTile")]
+    return Tiling(
+        tuple(factors for factors in splits if len(factors) == _OUTPUT_LEVELS),
+        tuple(factors for factors in splits if len(factors) != _OUTPUT_LEVELS),
+        unroll=UNROLL_STEPS[next(iter(decided("SampleCategorical")), 0)],
+        padding=next(iter(decided("SampleComputeLocation")), AHEAD),
+    )
+
+
+def _instructions(trace: Any, kind: str) -> list[Any]:
+    return [instruction for instruction in trace.insts if instruction.kind.name == kind]
+
+
+def _rank(trace: Any) -> tuple[bool, int]:
+    """Best is not to split the reduction, and to finish a tile while it is still in registers."""
+    loops = [loop for each in _instructions(trace, "Reorder") for loop in each.inputs]
+    places = [each.inputs[1] for each in _instructions(trace, "ReverseComputeAt")]
+    depth = max((n for n, loop in enumerate(loops) if any(map(loop.same_as, places))), default=0)
+    return not _instructions(trace, "RFactor"), depth

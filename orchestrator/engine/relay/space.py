@@ -1,0 +1,64 @@
+"""One kernel's states. A schedule here is a measure input."""
+
+import json
+from functools import cached_property, partial
+from typing import Any
+
+from tvm import auto_scheduler
+
+from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.relay import records
+from orchestrator.engine.relay.kernels import kernel_recipe
+from orchestrator.engine.relay.template import Template, read_tiling
+from orchestrator.engine.search.guesses import likeliest
+from orchestrator.engine.search.tiling import LARGEST_FACTOR, Outline, Tiling
+from orchestrator.engine.search.vector_unit import VectorUnit
+
+_PADDING_STAGES = ("pad_temp", "PaddedInput")
+
+
+class RelaySpace:
+    def __init__(self, search_task: Any) -> None:
+        self.search_task = search_task
+
+    @property
+    def outline(self) -> Outline:
+        return self._template.outline
+
+    def tiled(self, tiling: Tiling) -> Any:
+        return self._template.fill(tiling)
+
+    def tiling_of(self, record: str) -> Tiling:
+        return read_tiling(json.loads(record)["i"][1][1])
+
+    def candidate(self, schedule: Any) -> Candidate:
+        fingerprint = records.digest(records.steps_of(schedule))
+        return Candidate(fingerprint, kernel_recipe(schedule), partial(records.write, schedule))
+
+    def default_state(self, unit: VectorUnit | None) -> Any | None:
+        """For a task without a record. On a GPU it is only known to fit the hardware's limits."""
+        if unit:
+            return self.tiled(likeliest(self.outline, unit)).state
+        # Even untrained, this model rejects what does not fit.
+        states = self.policy(auto_scheduler.XGBModel(), 16, seed=1).sample_initial_population()
+        return states[0] if states else None
+
+    def policy(self, cost_model: Any, population: int, seed: int) -> Any:
+        parameters = {
+            "evolutionary_search_population": population,
+            "evolutionary_search_num_iters": 2,
+            "sample_init_min_population": population // 2,
+            "max_vectorize_size": LARGEST_FACTOR,
+        }
+        return auto_scheduler.SketchPolicy(self.search_task, cost_model, parameters, seed, 0)
+
+    @cached_property
+    def _template(self) -> Template:
+        task = self.search_task
+        states = self.policy(auto_scheduler.RandomModel(), 48, seed=1).sample_initial_population()
+        operations = task.compute_dag.get_init_state().stage_ops
+        samples = [auto_scheduler.MeasureInput(task, state) for state in states]
+        is_padded = operations[1].name in _PADDING_STAGES and "if_then_else" in str(
+            operations[1].body
+        )
+        return Template(samples, is_padded)

@@ -1,0 +1,85 @@
+"""Reading and writing a `Tiling` as the steps of an auto_scheduler state.
+
+A step is a list that begins with its kind and its stage:
+["SP", stage, axis, extent, inner factors, ...] splits a loop, ["CA", stage, consumer, loop] moves
+a stage into another's loop, ["CI", stage] inlines it, and ["AN", stage, loop, 2] vectorises.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.engine.relay import records
+from orchestrator.engine.search.tiling import AHEAD, INLINE, Factors, Outline, Place, Tiling
+
+Steps = list[list[Any]]
+
+_PADDING = 1  # The stage after the input.
+_OUTPUT_LEVELS = 4
+_VECTORISE = 2
+_UNROLL = "auto_unroll_max_step$"
+
+
+class Template:
+    """The most promising of auto_scheduler's own samples, for each place of the padding."""
+
+    def __init__(self, samples: Sequence[Any], pads: bool) -> None:
+        self._sample = samples[0]
+        ranked = sorted(map(records.steps_of, samples), key=_rank, reverse=True)
+        loops = read_tiling(ranked[0]).outline
+        self._by_place: dict[Place, Steps] = {}
+        for steps in ranked:
+            if (tiling := read_tiling(steps)).outline == loops:
+                self._by_place.setdefault(tiling.padding, steps)
+        if pads:
+            # Samples never inline it, and may by chance lack the plain place too.
+            others = [step for step in ranked[0] if step[1] != _PADDING]
+            self._by_place.setdefault(AHEAD, others)
+            self._by_place[INLINE] = [*others, ["CI", _PADDING]]
+        self.outline = Outline(loops.outputs, loops.reductions, tuple(self._by_place))
+
+    def fill(self, tiling: Tiling) -> Any:
+        """A measure input."""
+        steps = self._by_place.get(tiling.padding) or next(iter(self._by_place.values()))
+        steps = copy.deepcopy(steps)
+        outputs, reductions = iter(tiling.outputs), iter(tiling.reductions)
+        for step in steps:
+            if step[0] == "SP":
+                is_output = len(_factors(step)) == _OUTPUT_LEVELS
+                step[4] = list(next(outputs if is_output else reductions)[1:])
+            elif _unrolls(step):
+                step[3] = f"{_UNROLL}{tiling.unroll}"
+        return records.with_steps(self._sample, steps)
+
+
+def read_tiling(steps: Steps) -> Tiling:
+    splits = [_factors(step) for step in steps if step[0] == "SP"]
+    padding: Place = AHEAD
+    for kind, stage, *where in steps:
+        if stage == _PADDING and kind == "CA":
+            padding = where[0], where[1]
+        elif stage == _PADDING and kind in ("CI", "CR"):
+            padding = INLINE if kind == "CI" else AHEAD
+    return Tiling(
+        tuple(factors for factors in splits if len(factors) == _OUTPUT_LEVELS),
+        tuple(factors for factors in splits if len(factors) != _OUTPUT_LEVELS),
+        unroll=next((int(step[3].removeprefix(_UNROLL)) for step in steps if _unrolls(step)), 0),
+        padding=padding,
+    )
+
+
+def _factors(split: list[Any]) -> Factors:
+    extent, inner = split[3], split[4]
+    return (max(1, extent // math.prod(inner)), *inner)
+
+
+def _unrolls(step: list[Any]) -> bool:
+    return bool(step[0] == "PR" and step[3].startswith(_UNROLL))
+
+
+def _rank(steps: Steps) -> tuple[int, int, bool]:
+    """Best is an epilogue that follows the tiling so deep that its tile is still in registers."""
+    depth = max((step[4] for step in steps if step[0] == "FSP"), default=0)
+    vectorised = {step[1] for step in steps if step[0] == "AN" and step[3] == _VECTORISE}
+    return depth, len(vectorised - {_PADDING}), read_tiling(steps).padding == AHEAD

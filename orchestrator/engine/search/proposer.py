@@ -1,0 +1,115 @@
+"""Which schedules of one task to try next."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.search import guesses, moves
+from orchestrator.engine.search.space import Space
+from orchestrator.engine.search.tiling import Tiling
+from orchestrator.engine.search.vector_unit import VectorUnit
+from orchestrator.messages.protocol import Trial
+
+_LEADERS = 4  # The descent starts from several, since the fastest of noisy timings is partly luck.
+_REAL_GAIN = 0.98
+_HOPELESS_MERIT = 0.6  # Of the tile that a move starts from.
+_ATTEMPTS_PER_PROPOSAL = 20
+_STALE_TO_EVOLVE = 24
+
+
+class Proposer:
+    def __init__(
+        self,
+        space: Space,
+        evolve: Callable[[int], Iterator[Any]],
+        unit: VectorUnit | None,
+        rng: random.Random,
+    ) -> None:
+        self.leaders: list[Trial] = []
+        """The fastest trials, in order."""
+        self.stale = 0
+        """Trials since the last real gain."""
+        self._space = space
+        self._evolve = evolve
+        self._unit = unit
+        self._rng = rng
+        self._fingerprints: set[str] = set()
+        self._tilings: set[Tiling] = set()
+        self._unevolved = 0
+
+    @property
+    def proposed(self) -> int:
+        """Stored trials count too, and so do those in flight."""
+        return len(self._fingerprints)
+
+    @property
+    def best_seconds(self) -> float | None:
+        return self.leaders[0].seconds if self.leaders else None
+
+    @property
+    def best_tiling(self) -> Tiling | None:
+        return self._space.tiling_of(self.leaders[0].record) if self.leaders else None
+
+    def note(self, trials: Iterable[Trial]) -> None:
+        for trial in trials:
+            self._fingerprints.add(trial.fingerprint)
+            self.stale += 1
+            self._unevolved += 1
+            if trial.seconds is None:
+                continue
+            if not self.best_seconds or trial.seconds < _REAL_GAIN * self.best_seconds:
+                self.stale = self._unevolved = 0
+            ranked = sorted([*self.leaders, trial], key=lambda each: each.seconds or 0)
+            self.leaders = ranked[:_LEADERS]
+
+    def propose(self, size: int, elsewhere: Sequence[Tiling], can_evolve: bool) -> list[Candidate]:
+        """Up to `size` that were never measured. `elsewhere` are other kernels' best tilings."""
+        evolved = self._fresh(self._evolve(size))
+        if self._unit is None:
+            return list(islice(evolved, size))
+        outline, attempts = self._space.outline, _ATTEMPTS_PER_PROPOSAL * size
+        unit = self._unit.suited_to(outline)
+        first = self._tiled([guesses.likeliest(outline, unit)])
+        borrowed = self._tiled(self._hopeful(moves.borrowed(elsewhere, outline)[:3], unit))
+        guessed = self._tiled(guesses.likely(outline, unit, self._rng) for _ in range(attempts))
+        nearby = self._tiled(self._descent(unit, attempts))
+        # Evolving costs as much as building a round, so it waits until the descent has stalled.
+        evolves = can_evolve and self._unevolved >= _STALE_TO_EVOLVE
+        if evolves:
+            self._unevolved = -size
+        shares = [first, borrowed, islice(guessed, size // 8), islice(evolved, evolves * size // 2)]
+        return list(islice(chain(*shares, nearby, guessed, evolved), size))
+
+    def _descent(self, unit: VectorUnit, attempts: int) -> Iterator[Tiling]:
+        starts = [self._space.tiling_of(trial.record) for trial in self.leaders]
+        outline, rng = self._space.outline, self._rng
+        # TVM's search also makes schedules of other structures, such as split reductions.
+        starts = [start for start in starts if start.outline == outline]
+        for _ in range(attempts if starts else 0):
+            start = rng.choices(starts, [2**-rank for rank in range(len(starts))])[0]
+            moved = moves.step(start, outline, unit, rng)
+            if rng.random() < 0.3:
+                moved = moves.step(moved, outline, unit, rng)
+            if unit.merit(moved.tile) >= _HOPELESS_MERIT * unit.merit(start.tile):
+                yield moved
+
+    def _hopeful(self, tilings: Iterable[Tiling], unit: VectorUnit) -> Iterator[Tiling]:
+        least = _HOPELESS_MERIT * unit.merit(unit.likeliest_tile(self._space.outline.outputs))
+        return (tiling for tiling in tilings if unit.merit(tiling.tile) >= least)
+
+    def _tiled(self, tilings: Iterable[Tiling]) -> Iterator[Candidate]:
+        for tiling in tilings:
+            if tiling not in self._tilings:
+                self._tilings.add(tiling)
+                yield from self._fresh([self._space.tiled(tiling)])
+
+    def _fresh(self, schedules: Iterable[Any | None]) -> Iterator[Candidate]:
+        for schedule in schedules:
+            if schedule is None:
+                continue
+            candidate = self._space.candidate(schedule)
+            if candidate.fingerprint not in self._fingerprints:
+                self._fingerprints.add(candidate.fingerprint)
+                yield candidate

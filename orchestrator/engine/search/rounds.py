@@ -1,0 +1,100 @@
+"""The rounds of a search. Which task gets the next one is the tuner's choice."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from orchestrator.engine.measure.candidates import Measure
+from orchestrator.engine.search.proposer import Proposer
+from orchestrator.engine.search.space import Evolution, Space
+from orchestrator.engine.search.vector_unit import VectorUnit
+from orchestrator.messages.protocol import Task, Trial, Tune
+
+WARM_UP_TRIALS = 64
+"""With fewer samples a cost model's scores are little better than chance."""
+
+_FIRST_ROUND_ON_A_CPU = 6
+_ROUNDS_FOR_A_FIRST_TIME = 3
+_REMEMBERED_PER_TASK = 128  # Replaying records is slow, so a resumed search takes only the best.
+
+
+def seeded(request: Tune) -> random.Random:
+    """A resumed search must not repeat the proposals of its first life."""
+    rng = random.Random(f"{request.seed} after {len(request.history)}")
+    np.random.seed(rng.randrange(2**32))
+    return rng
+
+
+class Rounds:
+    def __init__(
+        self,
+        spaces: Mapping[Task, Space],
+        evolution_in: Callable[[Any], Evolution],
+        unit: VectorUnit | None,
+        request: Tune,
+        measure: Measure,
+        rng: random.Random,
+    ) -> None:
+        self.proposers = {
+            task: Proposer(space, partial(self._evolve, task), unit, rng)
+            for task, space in spaces.items()
+        }
+        self._evolution_of = cache(lambda task: evolution_in(spaces[task]))
+        self.exhausted: set[Task] = set()
+        self._measure = measure
+        self._is_cpu = unit is not None
+        self._trial_count = len(request.history)
+        self._unlearnt: defaultdict[Task, list[Trial]] = defaultdict(list)
+        readers = list(spaces.values())[:1] if unit else []
+        self._related = [space.tiling_of(record) for space in readers for record in request.related]
+        for task, proposer in self.proposers.items():
+            history = [trial for trial in request.history if trial.workload == task.workload]
+            proposer.note(history)
+            history.sort(key=lambda trial: trial.seconds or np.inf)
+            self._unlearnt[task] = history[:_REMEMBERED_PER_TASK]
+
+    @property
+    def size(self) -> int:
+        """Zero once the budget is spent."""
+        return self._measure.batch_size(len(self.proposers))
+
+    def first_pass(self) -> None:
+        """Get a time for each task that has none, from the heaviest down."""
+        for _ in range(_ROUNDS_FOR_A_FIRST_TIME):
+            for task, proposer in self.proposers.items():
+                if self.size and not proposer.leaders and task not in self.exhausted:
+                    self.start(task)
+            self.finish()
+        self.exhausted.update(task for task, each in self.proposers.items() if not each.leaders)
+
+    def start(self, task: Task) -> None:
+        """Returns as soon as there is room for another round."""
+        proposer, size = self.proposers[task], self.size
+        if self._is_cpu and not proposer.leaders:
+            size = min(size, max(_FIRST_ROUND_ON_A_CPU, self._measure.device_count))
+        others = [each for each in self.proposers.values() if self._is_cpu and each is not proposer]
+        elsewhere = [*self._related, *filter(None, (each.best_tiling for each in others))]
+        candidates = proposer.propose(size, elsewhere, self._trial_count >= WARM_UP_TRIALS)
+        if candidates:
+            self._measure.start(task, candidates, partial(self._note, task))
+        elif size:
+            self.exhausted.add(task)
+
+    def finish(self) -> None:
+        self._measure.finish()
+
+    def _evolve(self, task: Task, count: int) -> Iterator[Any]:
+        # The cost model is taught only when it is asked: a short search never pays for it.
+        while self._unlearnt:
+            other, trials = self._unlearnt.popitem()
+            self._evolution_of(other).learn(trials)
+        yield from self._evolution_of(task).evolve(count)
+
+    def _note(self, task: Task, trials: Sequence[Trial]) -> None:
+        self.proposers[task].note(trials)
+        self._trial_count += len(trials)
+        self._unlearnt[task] += trials

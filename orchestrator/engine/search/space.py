@@ -1,0 +1,33 @@
+"""What a tuner provides for each task. Its schedules are of a type that only it knows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.search.tiling import Outline, Tiling
+from orchestrator.messages.protocol import Trial
+
+
+class Space(Protocol):
+    """The schedules of one kernel."""
+
+    @property
+    def outline(self) -> Outline:
+        """Only asked for on a CPU, like `tiled`."""
+
+    def tiled(self, tiling: Tiling) -> Any | None:
+        """None if TVM rejects it."""
+
+    def tiling_of(self, record: str) -> Tiling:
+        """Of any workload's record."""
+
+    def candidate(self, schedule: Any) -> Candidate: ...
+
+
+class Evolution(Protocol):
+    """TVM's own search in one space, led by a cost model that all tasks share."""
+
+    def learn(self, trials: Sequence[Trial]) -> None: ...
+
+    def evolve(self, count: int) -> Iterator[Any]:
+        """Schedules, the most promising first. Some may have been measured before."""

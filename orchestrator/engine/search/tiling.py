@@ -1,0 +1,59 @@
+"""A CPU schedule reduced to the choices that decide its speed. Each tuner reads and writes it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+LARGEST_FACTOR = 64
+"""For the innermost part of a loop."""
+UNROLL_STEPS = (0, 16, 64, 512)
+_LARGEST_WINDOW = 25
+
+Factors = tuple[int, ...]
+"""The parts that one loop is split into, outermost first."""
+
+Place = int | tuple[int, int]
+"""Where an input is padded: in a pass of its own, as it is read, or in one of the loops."""
+AHEAD, INLINE = -1, -2
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The loops of a kernel that can be split."""
+
+    outputs: tuple[int, ...]
+    reductions: tuple[int, ...]
+    places: tuple[Place, ...] = field(default=(AHEAD,), compare=False)
+
+    @property
+    def is_a_window(self) -> bool:
+        """As of a depthwise convolution: so short that, unrolled, it needs no padded copy."""
+        is_flat = sum(extent > 1 for extent in self.reductions) <= 2
+        return is_flat and math.prod(self.reductions) <= _LARGEST_WINDOW and INLINE in self.places
+
+
+@dataclass(frozen=True)
+class Tiling:
+    outputs: tuple[Factors, ...]
+    """Four factors each."""
+    reductions: tuple[Factors, ...]
+    """Two factors each."""
+    unroll: int
+    padding: Place
+
+    @property
+    def tile(self) -> tuple[int, ...]:
+        """The outputs that the innermost loops accumulate. The last axis is vectorised."""
+        return tuple(factors[-1] for factors in self.outputs)
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(_extents(self.outputs), _extents(self.reductions))
+
+
+def divisors(extent: int, at_most: int = 1 << 12) -> list[int]:
+    return [factor for factor in range(1, min(extent, at_most) + 1) if extent % factor == 0]
+
+
+def _extents(loops: Sequence[Factors]) -> tuple[int, ...]:
+    return tuple(math.prod(factors) for factors in loops)

@@ -1,0 +1,68 @@
+"""What a good innermost tile looks like on a CPU.
+
+A reduction runs near the core's peak when its innermost tile of outputs stays in vector registers,
+and is large enough to hide the latency of a multiply-add. Few random tilings are like that.
+"""
+
+import itertools
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from orchestrator.engine.search.tiling import LARGEST_FACTOR, Outline, divisors
+from orchestrator.messages.protocol import Machine
+
+_ACCUMULATORS_TO_HIDE_LATENCY = 12
+_REGISTERS_FOR_OPERANDS = 2
+_REGISTERS_BESIDE_A_WINDOW = 10
+_ODD_WIDTH_PENALTY = 0.2  # LLVM spills rows of vectors whose length is not a power of two.
+
+
+@dataclass(frozen=True)
+class VectorUnit:
+    lanes: int
+    registers: int
+
+    @classmethod
+    def of(cls, machine: Machine) -> "VectorUnit | None":
+        """None on a GPU."""
+        if machine.target["kind"] != "llvm":
+            return None
+        triple = machine.target.get("mtriple", "")
+        has_32 = machine.vector_bytes >= 64 or triple.startswith(("aarch64", "arm64"))
+        return cls(lanes=max(1, machine.vector_bytes // 4), registers=32 if has_32 else 16)
+
+    def suited_to(self, outline: Outline) -> "VectorUnit":
+        """An unrolled window keeps its weights in registers too, which leaves fewer for a tile."""
+        return replace(self, registers=_REGISTERS_BESIDE_A_WINDOW) if outline.is_a_window else self
+
+    def merit(self, tile: Sequence[int]) -> float:
+        """From 0 to 1, for the tile's extent along each output axis."""
+        if not tile:
+            return 1.0
+        *row_extents, width = tile
+        rows, vectors = math.prod(row_extents), math.ceil(width / self.lanes)
+        accumulators = rows * vectors
+        lanes_used = width / (vectors * self.lanes)
+        if rows > 1 and width.bit_count() > 1:
+            lanes_used *= _ODD_WIDTH_PENALTY
+        latency_hidden = min(1, accumulators / _ACCUMULATORS_TO_HIDE_LATENCY) ** 0.7
+        spare = self.registers - _REGISTERS_FOR_OPERANDS
+        kept_in_registers = min(1, spare / accumulators) ** 3
+        # Each step loads one operand a row and one a vector, so a square tile loads least.
+        reuse = min(1, accumulators / (rows + vectors) / 2) ** 0.25
+        return float(lanes_used * latency_hidden * kept_in_registers * reuse)
+
+    def likeliest_tile(self, extents: Sequence[int]) -> tuple[int, ...]:
+        return max(_tiles(extents), key=self.merit)
+
+    def likely_tile(self, extents: Sequence[int], rng: random.Random) -> tuple[int, ...]:
+        tiles = _tiles(extents)
+        return rng.choices(tiles, [self.merit(tile) ** 6 for tile in tiles])[0]
+
+
+def _tiles(extents: Sequence[int]) -> list[tuple[int, ...]]:
+    # Only the last three axes take part.
+    choices = [[1]] * len(extents[:-3]) + [divisors(n, LARGEST_FACTOR) for n in extents[-3:]]
+    return list(itertools.product(*choices))
