@@ -1,11 +1,23 @@
+import subprocess
+import sys
+
 import pytest
 
-from orchestrator.farm.farm import Farm
-from orchestrator.spec.inventory import Inventory
 from tests.support.sshd import running_sshd
-from tests.support.toolchains import toolchain
 
 pytest.register_assert_rewrite("tests.farm.transport_contract")
+
+TRACKER = """
+import pathlib, sys
+from orchestrator.farm.farm import Farm
+from orchestrator.spec.inventory import Inventory
+from orchestrator.toolchains.discovery import find_toolchain
+
+toolchain = find_toolchain("relax", Inventory())
+with Farm(Inventory(), toolchain, pathlib.Path(sys.argv[1]), lambda *_: None) as farm:
+    print("{}:{}".format(*farm.tracker().address), flush=True)
+    sys.stdin.read()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -16,10 +28,15 @@ def sshd():
 
 @pytest.fixture(scope="session")
 def tracker(tmp_path_factory):
-    """An inventory's `tracker`. Launching one for each test would import TVM each time."""
-    logs = tmp_path_factory.mktemp("tracker")
-    with Farm(Inventory(), toolchain("relax"), logs, lambda *_: None) as farm:
-        yield {"address": "{}:{}".format(*farm.tracker().address)}
+    """An inventory's `tracker`. Launching one for each test would import TVM each time.
+
+    Its farm has a process of its own, out of reach of what tests patch and put in the environment.
+    """
+    command = [sys.executable, "-c", TRACKER, tmp_path_factory.mktemp("tracker")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as farm:
+        address = farm.stdout.readline().decode().strip()
+        assert address, "the tracker did not start"
+        yield {"address": address}
 
 
 @pytest.fixture(autouse=True)
