@@ -33,9 +33,13 @@ except TypeError:
 RELAY = """
 import inspect, tvm
 from tvm import auto_scheduler, te, topi
+from tvm.relay.backend import te_compiler
 
 if "check_remote" in inspect.getsource(auto_scheduler.RPCRunner.__init__):
     print("the runner waits for a session")
+
+if "libinfo()" in inspect.getsource(te_compiler.get_shape):
+    print("lowering reads the build options")
 
 dense = topi.nn.dense(te.placeholder((1, 8)), te.placeholder((8, 8)))
 if [axis.var.name for axis in dense.op.axis] == ["i0", "i1"]:
@@ -58,6 +62,7 @@ if tvm.target.Target("llvm -mtriple=aarch64-linux-gnu").keys[0] == "arm_cpu":
             RELAY,
             [
                 "the runner waits for a session",
+                "lowering reads the build options",
                 "dense axes have digits",
                 "ARM's operators come first",
             ],

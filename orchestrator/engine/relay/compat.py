@@ -1,10 +1,12 @@
 """Work-arounds for TVM 0.19, each with its reason. tests/engine/test_compat.py watches them."""
 
+from functools import cache
 from typing import Any
 
 import tvm
 from tvm import auto_scheduler, te, topi
 from tvm.auto_scheduler import _ffi_api
+from tvm.relay.backend import te_compiler
 
 
 def idle_runner() -> Any:
@@ -13,6 +15,11 @@ def idle_runner() -> Any:
     Its Python constructor would wait for a session, and ours are all kept.
     """
     return _ffi_api.RPCRunner("", "", 0, 1, 1, 0, 1, 1, 0, 0.0, False, 0)
+
+
+def remember_build_options() -> None:
+    """Lowering reads all of TVM's build options again for each axis: nearly half of an import."""
+    te_compiler.libinfo = cache(te_compiler.libinfo)
 
 
 def mend_dense_weight_packing() -> None:
