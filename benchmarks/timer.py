@@ -46,7 +46,9 @@ def _in_graph_executor(module: Any, image: np.ndarray) -> Loaded:
     from tvm.contrib.graph_executor import GraphModule
 
     graph = GraphModule(module["default"](tvm.cpu()))
-    infer = partial(graph.run, input_0=image)
+    # Setting the input from Python takes 40 microseconds, which a small network would feel.
+    graph.set_input("input_0", image)
+    infer = graph.module["run"]
 
     def outputs() -> list[Any]:
         infer()
