@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 
@@ -11,3 +13,8 @@ def private_home(tmp_path, monkeypatch):
 def private_locks(tmp_path_factory, monkeypatch):
     """Tests run side by side, and beside real runs, without queueing for this machine."""
     monkeypatch.setenv("ORCHESTRATE_LOCKS", str(tmp_path_factory.mktemp("locks")))
+
+
+def pytest_configure():
+    """Plain TVM 0.19, as some tests run it, would download tuning logs."""
+    os.environ["TOPHUB_LOCATION"] = "NONE"

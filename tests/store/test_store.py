@@ -113,3 +113,18 @@ def test_a_file_that_is_no_store_is_explained(tmp_path):
     (tmp_path / "store.sqlite").write_text("notes" * 100)
     with pytest.raises(StoreError, match="not a database"):
         Database(tmp_path)
+
+
+def test_related_records_are_the_best_of_other_workloads_in_the_scope(database):
+    _, earlier = start(database)
+    for workload, name, seconds in [
+        ("conv", "its own", 1.0),
+        ("dense", "slow", 3.0),
+        ("dense", "fast", 2.0),
+        ("dense", "failed", None),
+        ("pool", "only failed", None),
+    ]:
+        earlier.add_trial(Trial(workload, name, name, seconds), 1)
+    assert start(database, "another net")[1].related_records() == ["fast"]
+    assert start(database, "third net", scope="emulated pi")[1].related_records() == []
+    assert start(database, fresh=True)[1].related_records() == []

@@ -119,4 +119,5 @@ def _hardware(machine: Machine, target: Any) -> Any:
 def _describe(search_task: Any, weight: int) -> Task:
     key = str(search_task.workload_key)
     name = str(search_task.desc).split(",")[0].removeprefix("vm_mod_fused_").replace("nn_", "")
-    return Task(records.digest(key), name, weight, float(search_task.compute_dag.flop_ct), key)
+    flops = max(0.0, float(search_task.compute_dag.flop_ct))  # It is -1 where TVM cannot count.
+    return Task(records.digest(key), name, weight, flops, key)

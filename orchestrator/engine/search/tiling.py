@@ -28,8 +28,9 @@ class Outline:
     @property
     def is_a_window(self) -> bool:
         """As of a depthwise convolution: so short that, unrolled, it needs no padded copy."""
-        is_flat = sum(extent > 1 for extent in self.reductions) <= 2
-        return is_flat and math.prod(self.reductions) <= _LARGEST_WINDOW and INLINE in self.places
+        is_flat = len(self.outputs) > 2 and sum(extent > 1 for extent in self.reductions) <= 2
+        is_short = 1 < math.prod(self.reductions) <= _LARGEST_WINDOW
+        return is_flat and is_short and INLINE in self.places
 
 
 @dataclass(frozen=True)

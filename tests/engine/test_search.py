@@ -1,0 +1,26 @@
+import json
+import subprocess
+from pathlib import Path
+
+import onnx
+import pytest
+
+from orchestrator.models.builtin import build_builtin
+from orchestrator.models.runtime import simplify
+from tests.support.toolchains import toolchain
+
+
+@pytest.mark.parametrize("chain", ["relax", "relay"])
+def test_a_search_keeps_to_its_budget_and_evolves_once_the_descent_stalls(chain, tmp_path):
+    onnx.save(simplify(build_builtin("tiny")), model := tmp_path / "tiny.onnx")
+    script = Path(__file__).with_name("dry_search.py")
+    command = [toolchain(chain).python, "-I", script, chain, model]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    report = json.loads(done.stdout.splitlines()[-1])
+
+    failing, *others = report["trials"]
+    assert failing + sum(others) == report["different"] == 150
+    assert failing == 3 * 6 and all(others)
+    assert report["evolved"] > 0
+    assert report["windows"] == 1 and report["tilings_survive"]
