@@ -30,7 +30,7 @@ class Outline:
         """As of a depthwise convolution: so short that, unrolled, it needs no padded copy."""
         is_flat = len(self.outputs) > 2 and sum(extent > 1 for extent in self.reductions) <= 2
         is_short = 1 < math.prod(self.reductions) <= _LARGEST_WINDOW
-        return is_flat and is_short and INLINE in self.places
+        return is_flat and is_short and {AHEAD, INLINE} <= set(self.places)
 
 
 @dataclass(frozen=True)
