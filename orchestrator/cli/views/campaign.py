@@ -65,7 +65,7 @@ def _remarks(campaign: Document) -> Iterator[Text]:
         if job["error"] and campaign["status"] != job["status"] == "interrupted":
             yield Text(f"\n{job['name']} was stopped before its end.", "yellow")
         elif job["error"] and job["status"] != "interrupted":
-            yield Text(f"\n{job['name']}: {job['error']}", "red")
+            yield words.unbroken(f"\n{job['name']}: {job['error']}", "red")
     if campaign["status"] == "interrupted":
         yield Text("\nRun the same command again to go on.")
     elif any(job["status"] == "succeeded" for job in campaign["jobs"]):

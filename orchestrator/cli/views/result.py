@@ -18,7 +18,7 @@ def run_view(run: Document, *, with_errors: bool = True) -> RenderableType:
     for result in run["results"]:
         parts += [Text(), *_pool(result)]
         if with_errors and result["error"]:
-            parts.append(Text(f"error: {result['error']}", "red"))
+            parts.append(words.unbroken(f"error: {result['error']}", "red"))
     return Group(*parts)
 
 
@@ -65,9 +65,7 @@ def _pool(result: Document) -> Iterator[RenderableType]:
             "yellow",
         )
     yield from (Text(note, "yellow") for note in result["notes"])
-    yield Text(
-        f"Module ({result['selected']}): {result['module']}", overflow="ignore", no_wrap=True
-    )
+    yield words.unbroken(f"Module ({result['selected']}): {result['module']}")
 
 
 def _devices(devices: Sequence[Document]) -> Table:

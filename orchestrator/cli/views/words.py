@@ -43,3 +43,8 @@ def table(*headers: str) -> Table:
     return Table(
         *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
     )
+
+
+def unbroken(text: str, style: str = "") -> Text:
+    """The terminal wraps it, so that a path or a command in it can be copied whole."""
+    return Text(text, style, overflow="ignore", no_wrap=True)
