@@ -1,12 +1,14 @@
-"""Proportional set sizes over time, which count a shared page once."""
+"""Memory over time, without mapped files: a process's share of those changes with its neighbours.
+
+The total counts a page that forked workers share once.
+"""
 
 import contextlib
 import statistics
 import time
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
-
-import psutil
 
 from benchmarks.soak.rig import Rig
 
@@ -24,11 +26,11 @@ class MemoryLog:
         roles[controller.process.pid] = "controller"
         now, total = time.time(), 0.0
         for process in self._rig.processes():
-            with contextlib.suppress(psutil.Error):
-                megabytes = process.memory_full_info().pss / 1e6
-                total += megabytes
+            with contextlib.suppress(OSError, KeyError):  # It has just ended.
+                megabytes = _megabytes(process.pid)
+                total += megabytes["Pss_Anon"]
                 if role := roles.get(process.pid):
-                    self._series[f"{role} {process.pid}"].append((now, megabytes))
+                    self._series[f"{role} {process.pid}"].append((now, megabytes["Anonymous"]))
         self._series["total"].append((now, total))
 
     def summary(self) -> dict[str, dict[str, Any]]:
@@ -38,6 +40,11 @@ class MemoryLog:
             for name, samples in sorted(self._series.items())
             if len(samples) >= _LEAST_SAMPLES
         }
+
+
+def _megabytes(pid: int) -> dict[str, float]:
+    rows = map(str.split, Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:])
+    return {name.rstrip(":"): int(kibibytes) * 1024 / 1e6 for name, kibibytes, _ in rows}
 
 
 def _quarters(samples: list[tuple[float, float]]) -> dict[str, Any]:
