@@ -49,8 +49,7 @@ def tune(
     path = write_yaml(Path(tempfile.mkdtemp(dir=folder)) / "job.yaml", job)
     started, peak = time.monotonic(), 0
     with subprocess.Popen(
-        [*launcher, *COMMAND, "run", path, "--json"],
-        cwd=folder,
+        [*launcher, *COMMAND, "run", path, "--devices", folder / "devices.yaml", "--json"],
         env={**environ, "ORCHESTRATE_HOME": str(home)},
         stdout=subprocess.PIPE,
     ) as run:
