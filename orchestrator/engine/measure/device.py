@@ -1,5 +1,6 @@
 """The engine's side of one device: its worker, its health and its speed."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -34,7 +35,7 @@ class Device:
         self._opened_at: float | None = None
         self._calls = 0
         self._sentinel_seconds = 0.0
-        self._sentinel_timed_at = -_SENTINEL_AGE
+        self._sentinel_timed_at = -math.inf
 
     @property
     def needs_session(self) -> bool:
@@ -67,6 +68,9 @@ class Device:
                 raise SentinelFailed(failure.step, failure.detail) from None
             self._sentinel_timed_at = time.monotonic()
         return self._sentinel_seconds
+
+    def forget_sentinel(self) -> None:
+        self._sentinel_timed_at = -math.inf
 
     def deadline(self, flops: float) -> float:
         """For one timing of a kernel with this much work: the job's timeout, if it has one."""

@@ -85,9 +85,14 @@ class Trials:
 
     def _time(self, task: Task, kernel: Kernel, device: Device) -> float:
         slowness = self._lab.drift.slowness(device)
-        hopeless_above = self._best.get(task.workload, math.inf) * slowness * _HOPELESS
+        best = self._best.get(task.workload, math.inf)
         deadline = device.deadline(task.flops)
-        return device.call(deadline, Session.time_kernel, kernel, hopeless_above) / slowness
+        seconds = device.call(deadline, Session.time_kernel, kernel, best * slowness * _HOPELESS)
+        if slowness > 1 and seconds / slowness < best:
+            # It must not take the lead only because the sentinel had a bad moment.
+            device.forget_sentinel()
+            slowness = min(slowness, self._lab.drift.slowness(device))
+        return seconds / slowness
 
     def _note(self, trial: Trial) -> None:
         if trial.seconds is not None:

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from orchestrator.messages.protocol import Task, Trial, Tune
 WARM_UP_TRIALS = 64
 """With fewer samples a cost model's scores are little better than chance."""
 
+_EVOLVING_SHARE = 0.15  # Of the time, while the descent has anything to try.
 _FIRST_ROUND_ON_A_CPU = 6
 _ROUNDS_FOR_A_FIRST_TIME = 3
 _REMEMBERED_PER_TASK = 128  # Replaying records is slow, so a resumed search takes only the best.
@@ -48,6 +50,8 @@ class Rounds:
         self._measure = measure
         self._is_cpu = unit is not None
         self._trial_count = len(request.history)
+        self._started, self._seconds_evolving = monotonic(), 0.0
+        self._learnt_count = 0
         self._unlearnt: defaultdict[Task, list[Trial]] = defaultdict(list)
         readers = list(spaces.values())[:1] if unit else []
         self._related = [space.tiling_of(record) for space in readers for record in request.related]
@@ -78,7 +82,7 @@ class Rounds:
             size = min(size, max(_FIRST_ROUND_ON_A_CPU, self._measure.device_count))
         others = [each for each in self.proposers.values() if self._is_cpu and each is not proposer]
         elsewhere = [*self._related, *filter(None, (each.best_tiling for each in others))]
-        candidates = proposer.propose(size, elsewhere, self._trial_count >= WARM_UP_TRIALS)
+        candidates = proposer.propose(size, elsewhere, self._can_evolve)
         if candidates:
             self._measure.start(task, candidates, partial(self._note, task))
         elif size:
@@ -87,12 +91,22 @@ class Rounds:
     def finish(self) -> None:
         self._measure.finish()
 
+    @property
+    def _can_evolve(self) -> bool:
+        is_affordable = self._seconds_evolving <= _EVOLVING_SHARE * (monotonic() - self._started)
+        return is_affordable and self._trial_count >= WARM_UP_TRIALS
+
     def _evolve(self, task: Task, count: int) -> Iterator[Any]:
-        # The cost model is taught only when it is asked: a short search never pays for it.
-        while self._unlearnt:
-            other, trials = self._unlearnt.popitem()
-            self._evolution_of(other).learn(trials)
-        yield from self._evolution_of(task).evolve(count)
+        """The cost model is taught only when it is asked, and of other tasks only to warm up."""
+        started = monotonic()
+        for each in [task, *self._unlearnt]:
+            if each == task or self._learnt_count < 2 * WARM_UP_TRIALS:
+                trials = self._unlearnt.pop(each, [])
+                self._evolution_of(each).learn(trials)
+                self._learnt_count += len(trials)
+        schedules = self._evolution_of(task).evolve(count)
+        self._seconds_evolving += monotonic() - started
+        yield from schedules
 
     def _note(self, task: Task, trials: Sequence[Trial]) -> None:
         self.proposers[task].note(trials)
