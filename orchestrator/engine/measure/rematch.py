@@ -14,7 +14,7 @@ from orchestrator.engine.measure.lab import Lab
 from orchestrator.engine.measure.session import Session
 from orchestrator.messages.protocol import Task, Trial
 
-_ROUNDS = 5
+_ROUNDS = 7
 
 
 def rematch(lab: Lab, model: Model, finalists: Sequence[Trial]) -> list[Trial]:

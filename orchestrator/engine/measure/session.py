@@ -1,5 +1,6 @@
 """A kept RPC session to one device. It lives in that device's worker process."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -62,14 +63,15 @@ class Session:
         probe = self._timer(module, number=1, repeat=1, f_preproc=self._preparation)
         seconds = float(probe(*arguments).mean)
         if seconds <= hopeless_above:
-            seconds = self._time_fully(module, arguments)
+            seconds = self._time_fully(module, arguments, self._setup.timing.repeat)
         time.sleep(self._setup.timing.cooldown)
         return seconds
 
     def keep_kernel(self, kernel: Kernel) -> int:
         """Load a kernel, and give its number for `time_kept`."""
         module, arguments = self._load(kernel.path), self._arguments(kernel)
-        self._kept.append(lambda: self._time_fully(module, arguments))
+        repeat = math.ceil(self._setup.timing.repeat / 3)  # Its caller repeats too.
+        self._kept.append(lambda: self._time_fully(module, arguments, repeat))
         return len(self._kept) - 1
 
     def keep_model(self, path: str, inputs_path: str, outputs_path: str, min_repeat_ms: int) -> int:
@@ -93,12 +95,12 @@ class Session:
         flush = self._setup.timing.flush_cache and self._setup.device_kind == "cpu"
         return "cache_flush_cpu_non_first_arg" if flush else ""
 
-    def _time_fully(self, module: Any, arguments: Sequence[Any]) -> float:
+    def _time_fully(self, module: Any, arguments: Sequence[Any], repeat: int) -> float:
         timing = self._setup.timing
         timer = self._timer(
             module,
             number=timing.number,
-            repeat=timing.repeat,
+            repeat=repeat,
             min_repeat_ms=timing.min_repeat_ms,
             f_preproc=self._preparation,
         )
