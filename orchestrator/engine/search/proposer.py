@@ -17,6 +17,7 @@ _REAL_GAIN = 0.98
 _HOPELESS_MERIT = 0.6  # Of the tile that a move starts from.
 _ATTEMPTS_PER_PROPOSAL = 20
 _STALE_TO_EVOLVE = 24
+_LONG_UNROLL = 64
 
 
 class Proposer:
@@ -71,6 +72,7 @@ class Proposer:
             return list(islice(evolved, size))
         outline, attempts = self._space.outline, _ATTEMPTS_PER_PROPOSAL * size
         unit = self._unit.suited_to(outline)
+        evolved = filter(self._builds_quickly, evolved)
         first = self._tiled([guesses.likeliest(outline, unit)])
         borrowed = self._tiled(self._hopeful(moves.borrowed(elsewhere, outline)[:3], unit))
         guessed = self._tiled(guesses.likely(outline, unit, self._rng) for _ in range(attempts))
@@ -98,6 +100,11 @@ class Proposer:
     def _hopeful(self, tilings: Iterable[Tiling], unit: VectorUnit) -> Iterator[Tiling]:
         least = _HOPELESS_MERIT * unit.merit(unit.likeliest_tile(self._space.outline.outputs))
         return (tiling for tiling in tilings if unit.merit(tiling.tile) >= least)
+
+    def _builds_quickly(self, candidate: Candidate) -> bool:
+        """A reduction that is split with no tiling of its outputs can take minutes if unrolled."""
+        tiling = self._space.tiling_of(candidate.record(None))
+        return bool(tiling.outputs) or not tiling.reductions or tiling.unroll < _LONG_UNROLL
 
     def _tiled(self, tilings: Iterable[Tiling]) -> Iterator[Candidate]:
         for tiling in tilings:
