@@ -1,6 +1,7 @@
 """The engine's entry point: `python -I boot.py TOOLCHAIN CHANNEL_FD SCRATCH_FOLDER`."""
 
 import contextlib
+import faulthandler
 import importlib
 import importlib.util
 import os
@@ -35,6 +36,7 @@ def load_package_alone() -> None:
 
 if __name__ == "__main__":
     toolchain, channel_fd, scratch = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+    faulthandler.enable()
     leave_a_reaper(channel_fd, scratch)
     load_package_alone()
     backend = importlib.import_module(f"orchestrator.engine.{toolchain}.backend").BACKEND

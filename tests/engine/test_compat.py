@@ -44,6 +44,9 @@ if "libinfo()" in inspect.getsource(te_compiler.get_shape):
 dense = topi.nn.dense(te.placeholder((1, 8)), te.placeholder((8, 8)))
 if [axis.var.name for axis in dense.op.axis] == ["i0", "i1"]:
     print("dense axes have digits")
+copy = topi.identity(te.placeholder((1, 8, 8)))
+if topi.nn.batch_matmul(copy, copy).op.attrs["layout_free_placeholders"]:
+    print("a copy is marked for packing")
 if tvm.target.Target("llvm -mtriple=aarch64-linux-gnu").keys[0] == "arm_cpu":
     print("ARM's operators come first")
 """
@@ -64,6 +67,7 @@ if tvm.target.Target("llvm -mtriple=aarch64-linux-gnu").keys[0] == "arm_cpu":
                 "the runner waits for a session",
                 "lowering reads the build options",
                 "dense axes have digits",
+                "a copy is marked for packing",
                 "ARM's operators come first",
             ],
         ),

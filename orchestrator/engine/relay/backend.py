@@ -9,6 +9,7 @@ from orchestrator.engine.relay.kernels import sentinel_recipe
 from orchestrator.engine.relay.model import RelayModel
 
 compat.mend_dense_weight_packing()
+compat.pack_only_real_operands()
 compat.remember_build_options()
 
 BACKEND = Backend(

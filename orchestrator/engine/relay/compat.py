@@ -8,6 +8,9 @@ from tvm import auto_scheduler, te, topi
 from tvm.auto_scheduler import _ffi_api
 from tvm.relay.backend import te_compiler
 
+WITHOUT_COMMON_SUBEXPRESSIONS = {"tir.disable_cse_tir": True}
+"""LLVM 22 rejects TVM's debug information for one that is a vector, and finds them by itself."""
+
 
 def idle_runner() -> Any:
     """TaskScheduler wants an RPCRunner, though our sessions do the measuring.
@@ -53,6 +56,20 @@ def mend_dense_weight_packing() -> None:
         return auto_scheduler.rewrite_compute_body(product, layout) if layout else product
 
     topi.nn.dense = dense
+
+
+def pack_only_real_operands() -> None:
+    """In x @ x.T the second operand is a copy that the kernel makes, and packing it segfaults."""
+    stock = topi.nn.batch_matmul
+
+    def batch_matmul(left: Any, right: Any, *rest: Any, **options: Any) -> Any:
+        product = stock(left, right, *rest, **options)
+        if isinstance(right.op, te.PlaceholderOp):
+            return product
+        op = product.op
+        return te._ffi_api.ComputeOp(op.name, op.tag, {}, op.axis, op.body).output(0)
+
+    topi.nn.batch_matmul = batch_matmul
 
 
 def target_for_auto_scheduler(target: dict[str, Any]) -> Any:

@@ -8,6 +8,7 @@ from tvm import auto_scheduler, te
 
 from orchestrator.engine.measure import sentinel
 from orchestrator.engine.measure.candidates import Argument, Recipe
+from orchestrator.engine.relay import compat
 from orchestrator.messages.protocol import Machine
 
 
@@ -26,7 +27,8 @@ def _compile(serialised: Any) -> tuple[Any, list[Argument]]:
         measure_input.state, layout_rewrite=task.layout_rewrite_option
     )
     arguments = [(tuple(map(int, tensor.shape)), str(tensor.dtype)) for tensor in tensors]
-    return tvm.build(schedule, tensors, target=task.target), arguments
+    with tvm.transform.PassContext(config=compat.WITHOUT_COMMON_SUBEXPRESSIONS):
+        return tvm.build(schedule, tensors, target=task.target), arguments
 
 
 def _compile_sentinel(target: dict[str, Any]) -> tuple[Any, list[Argument]]:

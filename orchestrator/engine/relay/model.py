@@ -52,7 +52,7 @@ class RelayModel:
         for task in uncovered:
             if state := self._spaces[task].default_state(self._vector_unit):
                 history.update(self._target, task.definition, state)
-        config = {"relay.backend.use_auto_scheduler": True}
+        config = {"relay.backend.use_auto_scheduler": True, **compat.WITHOUT_COMMON_SUBEXPRESSIONS}
         with history, tvm.transform.PassContext(opt_level=3, config=config):
             module = relay.build(self._channels_last, self._target)
         return module, sum(
