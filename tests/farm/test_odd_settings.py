@@ -10,8 +10,11 @@ from orchestrator.spec.target import Platform
 from orchestrator.toolchains.ndk import find_ndk_compiler
 
 
-@pytest.fixture
-def resolved(tmp_path):
+@pytest.fixture(params=["as installed", "without ssh"])
+def resolved(request, tmp_path, monkeypatch):
+    if request.param == "without ssh":
+        monkeypatch.setenv("PATH", str(tmp_path))
+
     def under(setting, **keys):
         (config := tmp_path / "config").write_text(f"{setting}\n")
         return resolve(SshLogin(host="board.invalid", ssh_config=config, **keys))
@@ -22,6 +25,10 @@ def resolved(tmp_path):
 def test_a_proxy_command_gets_each_token_as_one_word(resolved):
     command = resolved("ProxyCommand proxy %r %h 100%%p", user=r"LAB\pi").proxy_command
     assert shlex.split(command) == ["proxy", r"LAB\pi", "board.invalid", "100%p"]
+
+
+def test_a_host_name_may_be_made_of_the_alias(resolved):
+    assert resolved("HostName lab.%h").hostname == "lab.board.invalid"
 
 
 def test_a_key_in_an_unknown_home_is_merely_absent(resolved):

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import paramiko
@@ -112,12 +113,20 @@ def _ask_ssh(ssh: str, login: SshLogin, host: str, user: str) -> Settings:
     return settings
 
 
+class _UnexpandedConfig(paramiko.SSHConfig):
+    """paramiko would fill in tokens unquoted, and without the inventory's user and port."""
+
+    def _expand_variables(self, config: dict[str, Any], target_hostname: str) -> dict[str, Any]:
+        config["hostname"] = config["hostname"].replace("%h", target_hostname)
+        return config
+
+
 def _parse_config(login: SshLogin, host: str) -> Settings:
     path = login.ssh_config or Path("~/.ssh/config").expanduser()
     if not login.ssh_config and not path.exists():
         return {}
     try:
-        found = paramiko.SSHConfig.from_path(str(path)).lookup(host)
+        found = _UnexpandedConfig.from_path(str(path)).lookup(host)
         int(found.get("port", "22"))
     except (OSError, ValueError, ImportError, paramiko.SSHException) as error:
         remedy = "Correct it, or install the ssh program, which understands more of it."
