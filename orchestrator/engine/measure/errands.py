@@ -30,6 +30,10 @@ class Errand(Generic[T]):
     """How often it was cut short for the device to cool, charge or be drained."""
 
     @property
+    def setbacks(self) -> int:
+        return len(self.failures) + self.pauses
+
+    @property
     def is_to_blame(self) -> bool:
         """A lost link and a crashing kernel raise the same error, so one failure shows nothing.
 

@@ -103,9 +103,7 @@ class Trials:
 def _trial(
     task: Task, candidate: Candidate, outcome: Future[float], errand: Errand[float] | None
 ) -> Trial:
-    device, failures = (
-        (errand.device, len(errand.failures) + errand.pauses) if errand else (None, 0)
-    )
+    device, setbacks = (errand.device, errand.setbacks) if errand else (None, 0)
     identity = task.workload, candidate.fingerprint
     try:
         seconds = outcome.result()
@@ -114,5 +112,5 @@ def _trial(
     except Failure as failure:
         kind = f"{failure.step} {'timed out' if isinstance(failure, Overdue) else 'failed'}"
         record = candidate.record(None)
-        return Trial(*identity, record, None, kind, failure.detail, device, max(0, failures - 1))
-    return Trial(*identity, candidate.record(seconds), seconds, device=device, retries=failures)
+        return Trial(*identity, record, None, kind, failure.detail, device, max(0, setbacks - 1))
+    return Trial(*identity, candidate.record(seconds), seconds, device=device, retries=setbacks)
