@@ -8,9 +8,10 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
@@ -32,6 +33,9 @@ class Collector:
 
     def __init__(self) -> None:
         self.build_fns: list[BuildFn] = []
+
+    def parallel_map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return list(map(function, items))
 
     def batch_size(self, _task_count: int) -> int:
         return min(_ROUND, _BUILDS - len(self.build_fns))

@@ -24,3 +24,4 @@ def test_a_search_keeps_to_its_budget_and_evolves_once_local_search_stalls(chain
     assert failing == 3 * 6 and all(others)
     assert report["evolved"] > 0
     assert report["windows"] == 1 and report["tilings_survive"]
+    assert report["workers_agree"] and report["other_processes"] == 2

@@ -18,6 +18,9 @@ BuildFn = Callable[[], tuple[Any, list[Argument]]]
 OnDone = Callable[[list[Trial]], None]
 """A callback for a round's trials, which are fewer than its candidates if the time ran out."""
 
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+"""Like `map`, but it may pickle the function and call it in other processes."""
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -43,6 +46,9 @@ class CandidateMeasurer(Protocol):
 
     @property
     def device_count(self) -> int: ...
+
+    @property
+    def parallel_map(self) -> Map: ...
 
     def batch_size(self, task_count: int) -> int:
         """Return how many trials a round should have, or zero once the budget is spent."""

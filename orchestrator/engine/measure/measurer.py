@@ -16,6 +16,7 @@ from orchestrator.engine.measure.device_runner import DeviceRunner
 from orchestrator.engine.measure.device_tasks import DeviceTask, DeviceTaskQueue
 from orchestrator.engine.measure.drift import Drift
 from orchestrator.engine.measure.host_gate import HostGate
+from orchestrator.engine.measure.search_workers import SearchWorkers
 from orchestrator.engine.measure.session import SessionConfig
 from orchestrator.engine.measure.threads import counting_build_fn
 from orchestrator.engine.measure.workers import ForkServer, Worker
@@ -46,6 +47,7 @@ class Measurer:
         self.baselines = BaselineTimer(emit)
         on_host = [Builder(fork_server, gate) for _ in range(request.build_workers)]
         self.builders = Builders(on_host, scratch, build_target)
+        self.search_workers = SearchWorkers(fork_server, request.build_workers)
         self.drift = Drift(request.calibration_seconds, emit)
         self.times_on_host = any(endpoint.on_host for endpoint in request.endpoints)
 

@@ -11,7 +11,7 @@ from functools import partial
 from orchestrator.engine.errors import EngineError, Overdue
 from orchestrator.engine.measure.batch import Batch
 from orchestrator.engine.measure.builder import DiskFull
-from orchestrator.engine.measure.candidates import Candidate, Kernel, OnDone
+from orchestrator.engine.measure.candidates import Candidate, Kernel, Map, OnDone
 from orchestrator.engine.measure.device import Device
 from orchestrator.engine.measure.device_tasks import DeviceTask
 from orchestrator.engine.measure.measurer import Measurer
@@ -52,10 +52,15 @@ class Trials:
     def __exit__(self, *_exception: object) -> None:
         self._searching.close()
         self._threads.shutdown(wait=False)
+        self._measurer.search_workers.stop()
 
     @property
     def device_count(self) -> int:
         return self._measurer.device_count
+
+    @property
+    def parallel_map(self) -> Map:
+        return self._measurer.search_workers.map
 
     def batch_size(self, task_count: int) -> int:
         if time.monotonic() >= self._ends_at:

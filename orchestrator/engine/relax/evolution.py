@@ -7,7 +7,7 @@ from typing import Any
 from tvm.s_tir import meta_schedule
 
 from orchestrator.engine.relax.space import RelaxSpace
-from orchestrator.engine.search.rounds import WARM_UP_TRIALS, population_for
+from orchestrator.engine.search.rounds import WARM_UP_TRIALS
 from orchestrator.messages.protocol import Trial
 
 
@@ -19,7 +19,7 @@ def shared_cost_model(threads: int) -> Any:
 
 class RelaxEvolution:
     def __init__(
-        self, cost_model: Any, round_size: int, threads: int, rng: random.Random, space: RelaxSpace
+        self, cost_model: Any, population: int, threads: int, rng: random.Random, space: RelaxSpace
     ) -> None:
         self._space = space
         self._cost_model = cost_model
@@ -27,7 +27,7 @@ class RelaxEvolution:
         self._database.commit_workload(space.kernel)
         self._context = space.context(
             search_strategy=meta_schedule.search_strategy.EvolutionarySearch(
-                population_size=population_for(round_size),
+                population_size=population,
                 init_measured_ratio=0.6,
                 init_min_unmeasured=2,
                 genetic_num_iters=2,

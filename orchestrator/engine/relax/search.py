@@ -10,7 +10,7 @@ from functools import partial
 from orchestrator.engine.measure.candidates import CandidateMeasurer
 from orchestrator.engine.relax.evolution import RelaxEvolution, shared_cost_model
 from orchestrator.engine.relax.space import RelaxSpace
-from orchestrator.engine.search.rounds import Rounds
+from orchestrator.engine.search.rounds import Rounds, population_for
 from orchestrator.engine.search.tasks import seeded
 from orchestrator.engine.search.vector_unit import VectorUnit
 from orchestrator.messages.protocol import Task, Tune
@@ -25,8 +25,8 @@ def search(
     measure: CandidateMeasurer,
     threads: int,
 ) -> None:
-    rng, round_size = seeded(request), measure.batch_size(len(spaces))
-    evolution_in = partial(RelaxEvolution, shared_cost_model(threads), round_size, threads, rng)
+    rng, population = seeded(request), population_for(measure.batch_size(len(spaces)), unit)
+    evolution_in = partial(RelaxEvolution, shared_cost_model(threads), population, threads, rng)
     rounds = Rounds(spaces, evolution_in, unit, request, measure, rng)
     rounds.first_pass()
     while rounds.size and (expected_gains := _expected_gains(rounds)):

@@ -3,14 +3,16 @@
 import json
 import logging
 import traceback
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import tvm
 import tvm_ffi
 from tvm.s_tir import Schedule, meta_schedule
 
-from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.measure.candidates import Candidate, Map
 from orchestrator.engine.relax.compat.meta_schedule import record_as_text
 from orchestrator.engine.relax.kernels import kernel_build_fn
 from orchestrator.engine.relax.schedule_rules import space_generator
@@ -47,6 +49,9 @@ class RelaxSpace:
     def tiled(self, tiling: Tiling) -> Any | None:
         return self._template.fill(tiling)
 
+    def tiled_candidates(self, tilings: Sequence[Tiling], parallel_map: Map) -> list[Candidate]:
+        return list(filter(None, parallel_map(self._tiled_candidate, tilings)))
+
     def tiling_of(self, record: str) -> Tiling:
         return read_tiling(record)
 
@@ -74,12 +79,37 @@ class RelaxSpace:
         tvm.s_tir.schedule.Trace.apply_json_to_schedule(json.loads(written)[0], schedule)
         return schedule
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Give a search worker a space of its own for this kernel, which it makes only once."""
+        return _space_from, self._as_text
+
+    @cached_property
+    def _as_text(self) -> tuple[str, str]:
+        return tvm.ir.save_json(self.kernel), json.dumps(asdict(self._build_target))
+
+    def _tiled_candidate(self, tiling: Tiling) -> Candidate | None:
+        """Return a candidate that holds no object of TVM's, so that it is cheap to send."""
+        if (schedule := self.tiled(tiling)) is None:
+            return None
+        candidate = self.candidate(schedule)
+        return replace(candidate, record=partial(_with_seconds, candidate.record(None)))
+
     @cached_property
     def _template(self) -> Sketch:
         return Sketch(self.context(num_threads=1, rand_state=1))
 
     def _write(self, schedule: Any, seconds: float | None) -> str:
         return record_as_text(self.record(schedule, seconds))
+
+
+@cache
+def _space_from(kernel: str, build_target: str) -> RelaxSpace:
+    return RelaxSpace(tvm.ir.load_json(kernel), BuildTarget(**json.loads(build_target)))
+
+
+def _with_seconds(record: str, seconds: float | None) -> str:
+    trace, _, *rest = json.loads(record)
+    return json.dumps([trace, [seconds or FAILED_SECONDS], *rest], separators=(",", ":"))
 
 
 def fingerprint(module: Any) -> str:

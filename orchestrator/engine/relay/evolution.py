@@ -10,7 +10,7 @@ from tvm.auto_scheduler.measure_record import load_record_from_string
 from orchestrator.engine.relay import records
 from orchestrator.engine.relay.schedule_rules import sketch_policy
 from orchestrator.engine.relay.space import RelaySpace
-from orchestrator.engine.search.rounds import WARM_UP_TRIALS, population_for
+from orchestrator.engine.search.rounds import WARM_UP_TRIALS
 from orchestrator.messages.protocol import Trial
 
 _ANCESTORS = 16
@@ -26,12 +26,11 @@ def shared_cost_model(threads: int, rng: random.Random) -> Any:
 
 class RelayEvolution:
     def __init__(
-        self, cost_model: Any, round_size: int, rng: random.Random, space: RelaySpace
+        self, cost_model: Any, population: int, rng: random.Random, space: RelaySpace
     ) -> None:
         self._task = space.search_task
         self._cost_model = cost_model
-        population, seed = population_for(round_size), rng.randrange(1, 2**30)
-        self._policy = sketch_policy(self._task, cost_model, population, seed)
+        self._policy = sketch_policy(self._task, cost_model, population, rng.randrange(1, 2**30))
         self._fastest: list[Trial] = []
 
     def learn(self, trials: Sequence[Trial]) -> None:

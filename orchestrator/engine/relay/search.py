@@ -9,7 +9,7 @@ from orchestrator.engine.measure.candidates import CandidateMeasurer
 from orchestrator.engine.relay.compat.auto_scheduler import RoundScheduler, idle_runner
 from orchestrator.engine.relay.evolution import RelayEvolution, shared_cost_model
 from orchestrator.engine.relay.space import RelaySpace
-from orchestrator.engine.search.rounds import Rounds
+from orchestrator.engine.search.rounds import Rounds, population_for
 from orchestrator.engine.search.tasks import seeded
 from orchestrator.engine.search.vector_unit import VectorUnit
 from orchestrator.messages.protocol import Task, Tune
@@ -24,8 +24,8 @@ def search(
     measure: CandidateMeasurer,
     threads: int,
 ) -> None:
-    rng, round_size = seeded(request), measure.batch_size(len(spaces))
-    evolution_in = partial(RelayEvolution, shared_cost_model(threads, rng), round_size, rng)
+    rng, population = seeded(request), population_for(measure.batch_size(len(spaces)), unit)
+    evolution_in = partial(RelayEvolution, shared_cost_model(threads, rng), population, rng)
     rounds = Rounds(spaces, evolution_in, unit, request, measure, rng)
     rounds.first_pass()
     timed = {task: space for task, space in spaces.items() if task not in rounds.exhausted}

@@ -1,11 +1,12 @@
 """One kernel's states. A schedule here is a measure input."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from tvm import auto_scheduler
 
-from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.measure.candidates import Candidate, Map
 from orchestrator.engine.relay import records
 from orchestrator.engine.relay.compat.auto_scheduler import CPU_LIMITS
 from orchestrator.engine.relay.digest import digest
@@ -29,6 +30,10 @@ class RelaySpace:
 
     def tiled(self, tiling: Tiling) -> Any:
         return self._template.fill(tiling)
+
+    def tiled_candidates(self, tilings: Sequence[Tiling], _parallel_map: Map) -> list[Candidate]:
+        # A state is only a list of steps, which the builder applies.
+        return [self.candidate(self.tiled(tiling)) for tiling in tilings]
 
     def tiling_of(self, record: str) -> Tiling:
         return read_tiling(records.steps_in(record))

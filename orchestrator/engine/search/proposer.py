@@ -3,16 +3,19 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
-from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.measure.candidates import Candidate, Map
 from orchestrator.engine.search import default_tiling, moves
 from orchestrator.engine.search.space import Space
 from orchestrator.engine.search.tasks import REAL_GAIN
 from orchestrator.engine.search.tiling import Tiling
 from orchestrator.engine.search.vector_unit import VectorUnit
 from orchestrator.messages.protocol import Trial
+
+MOST_EVOLVED_ON_A_CPU = 16
+"""Nothing else is proposed while the search evolves, and a wide pool would run dry."""
 
 _TOP_K = 4  # The descent starts from several trials, since the fastest timing is partly luck.
 _ATTEMPTS_PER_PROPOSAL = 20
@@ -66,6 +69,7 @@ class Proposer(Ranking):
         unit: VectorUnit | None,
         rng: random.Random,
         stored: Sequence[Tiling],
+        parallel_map: Map,
     ) -> None:
         """Start a search. `stored` are the best tilings of other kernels, from earlier runs."""
         super().__init__()
@@ -74,6 +78,7 @@ class Proposer(Ranking):
         self._unit = unit
         self._rng = rng
         self._stored = stored
+        self._parallel_map = parallel_map
         self._tilings: set[Tiling] = set()
         self._unevolved = 0
 
@@ -98,29 +103,30 @@ class Proposer(Ranking):
 
     def propose(self, size: int, elsewhere: Sequence[Tiling], can_evolve: bool) -> list[Candidate]:
         """Return up to `size` new candidates. `elsewhere` are other kernels' best tilings."""
-        evolved = self._fresh(self._evolve(size))
         if self._unit is None:
-            return list(islice(evolved, size))
+            return list(islice(self._fresh(self._evolve(size)), size))
         loop_extents, attempts = self._space.loop_extents, _ATTEMPTS_PER_PROPOSAL * size
         unit = self._unit.suited_to(loop_extents)
-        evolved = filter(self._builds_quickly, evolved)
-        first = self._tiled(
-            filter(None, [self.warm_start, default_tiling.default_tiling(loop_extents, unit)])
-        )
-        transferred = self._tiled(
-            self._promising(moves.transferred(elsewhere, loop_extents)[:3], unit)
-        )
-        guessed = self._tiled(
+        most_evolved = min(size, MOST_EVOLVED_ON_A_CPU)
+        evolved = filter(self._builds_quickly, self._fresh(self._evolve(most_evolved)))
+        first = filter(None, [self.warm_start, default_tiling.default_tiling(loop_extents, unit)])
+        transferred = self._promising(moves.transferred(elsewhere, loop_extents)[:3], unit)
+        guessed = (
             default_tiling.random_tiling(loop_extents, unit, self._rng) for _ in range(attempts)
         )
-        nearby = self._tiled(self._local_search(unit, attempts))
         # Evolving costs as much as building a round, so it waits until the descent has stalled.
         evolves = can_evolve and self._unevolved >= _STALE_TO_EVOLVE
         if evolves:
             self._unevolved = -size
-        evolved_count = size // 2 if evolves else 0
-        priority = [first, transferred, islice(guessed, size // 8), islice(evolved, evolved_count)]
-        return list(islice(chain(*priority, nearby, guessed, evolved), size))
+        chosen = self._tiled(first, size)
+        chosen += self._tiled(transferred, size - len(chosen))
+        chosen += self._tiled(guessed, min(size // 8, size - len(chosen)))
+        chosen += islice(evolved, min(size // 2 if evolves else 0, size - len(chosen)))
+        chosen += self._tiled(self._local_search(unit, attempts), size - len(chosen))
+        chosen += self._tiled(guessed, size - len(chosen))
+        if len(chosen) < most_evolved:
+            chosen += islice(evolved, size - len(chosen))
+        return chosen
 
     def _local_search(self, unit: VectorUnit, attempts: int) -> Iterator[Tiling]:
         """Yield neighbours of the fastest tilings, except those with a much worse tile."""
@@ -146,11 +152,18 @@ class Proposer(Ranking):
         is_short = tiling.unroll < self._space.loop_extents.limits.long_unroll
         return bool(tiling.outputs) or not tiling.reductions or is_short
 
-    def _tiled(self, tilings: Iterable[Tiling]) -> Iterator[Candidate]:
+    def _tiled(self, tilings: Iterator[Tiling], count: int) -> list[Candidate]:
+        """Return up to `count` new candidates, and take no more tilings than those need."""
+        found: list[Candidate] = []
+        while batch := list(islice(self._untried(tilings), count - len(found))):
+            found += self.fresh(self._space.tiled_candidates(batch, self._parallel_map))
+        return found
+
+    def _untried(self, tilings: Iterator[Tiling]) -> Iterator[Tiling]:
         for tiling in tilings:
             if tiling not in self._tilings:
                 self._tilings.add(tiling)
-                yield from self._fresh([self._space.tiled(tiling)])
+                yield tiling
 
-    def _fresh(self, schedules: Iterable[Any | None]) -> Iterator[Candidate]:
-        return self.fresh(self._space.candidate(each) for each in schedules if each is not None)
+    def _fresh(self, schedules: Iterable[Any]) -> Iterator[Candidate]:
+        return self.fresh(map(self._space.candidate, schedules))

@@ -1,5 +1,6 @@
 """The rounds of a search. Which task gets the next one is the tuner's choice."""
 
+import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from orchestrator.engine.measure.candidates import CandidateMeasurer
 from orchestrator.engine.search.config_proposer import ConfigProposer
-from orchestrator.engine.search.proposer import Proposer
+from orchestrator.engine.search.proposer import MOST_EVOLVED_ON_A_CPU, Proposer
 from orchestrator.engine.search.space import ConfigSpace, Evolution, Space
 from orchestrator.engine.search.tasks import history_of
 from orchestrator.engine.search.vector_unit import VectorUnit
@@ -25,11 +26,13 @@ _FIRST_ROUND_ON_A_CPU = 6
 _FIRST_ROUND_OF_A_WARM_START = 2  # The transferred tiling, and the default one to compare.
 _ROUNDS_FOR_A_FIRST_TIME = 3
 _LEAST_POPULATION = 8
+_MOST_LEARNT_ON_A_CPU = 128  # At a time. Each costs more than to propose it did.
 
 
-def population_for(round_size: int) -> int:
+def population_for(round_size: int, unit: VectorUnit | None) -> int:
     """Return a population size that evolves within one round. TVM's 512 or 2048 take minutes."""
-    return max(_LEAST_POPULATION, 2 * round_size)
+    evolved = min(round_size, MOST_EVOLVED_ON_A_CPU) if unit else round_size
+    return max(_LEAST_POPULATION, 2 * evolved)
 
 
 class Rounds:
@@ -47,7 +50,8 @@ class Rounds:
         self._spaces = spaces
         self.proposers: dict[Task, Proposer | ConfigProposer] = {}
         for task, space in spaces.items():
-            tilings = Proposer(space, partial(self._evolve, task), unit, rng, self._related)
+            evolve = partial(self._evolve, task)
+            tilings = Proposer(space, evolve, unit, rng, self._related, measure.parallel_map)
             self.proposers[task] = (
                 ConfigProposer(space, tilings, request.related)
                 if isinstance(space, ConfigSpace)
@@ -112,12 +116,19 @@ class Rounds:
         started = monotonic()
         for each in dict.fromkeys([task, *self._unlearnt]):
             if each == task or self._learnt_count < 2 * WARM_UP_TRIALS:
-                trials = self._unlearnt.pop(each, [])
+                trials = self._to_learn(self._unlearnt.pop(each, []))
                 self._evolution_of(each).learn(trials)
                 self._learnt_count += len(trials)
         schedules = self._evolution_of(task).evolve(count)
         self._seconds_evolving += monotonic() - started
         yield from schedules
+
+    def _to_learn(self, trials: list[Trial]) -> list[Trial]:
+        """Thin out a wide pool's trials evenly, from the fastest to the slowest."""
+        if not self._is_cpu or len(trials) <= _MOST_LEARNT_ON_A_CPU:
+            return trials
+        ranked = sorted(trials, key=lambda trial: trial.seconds or math.inf)
+        return ranked[:: math.ceil(len(trials) / _MOST_LEARNT_ON_A_CPU)]
 
     def _note(self, task: Task, trials: Sequence[Trial]) -> None:
         self.proposers[task].note(trials)

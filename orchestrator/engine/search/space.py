@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from orchestrator.engine.measure.candidates import Candidate
+from orchestrator.engine.measure.candidates import Candidate, Map
 from orchestrator.engine.search.config import Config, Knobs
 from orchestrator.engine.search.tiling import LoopExtents, Tiling
 from orchestrator.messages.protocol import Trial
@@ -19,6 +19,9 @@ class Space(Protocol):
 
     def tiled(self, tiling: Tiling) -> Any | None:
         """Return the schedule with this tiling, or None if TVM rejects it."""
+
+    def tiled_candidates(self, tilings: Sequence[Tiling], parallel_map: Map) -> list[Candidate]:
+        """Return the candidates with these tilings, without those that TVM rejects."""
 
     def tiling_of(self, record: str) -> Tiling:
         """Return the tiling of a record, which may be another workload's."""

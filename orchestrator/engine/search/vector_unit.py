@@ -9,6 +9,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from orchestrator.engine.search.tiling import LoopExtents, divisors
 
@@ -50,16 +51,23 @@ class VectorUnit:
 
     def default_tile(self, loop_extents: LoopExtents) -> tuple[int, ...]:
         """Return the tile with the highest score."""
-        return max(_tiles(loop_extents), key=self.score)
+        return max(_tiles(loop_extents.outputs, loop_extents.limits.largest_factor), key=self.score)
 
     def random_tile(self, loop_extents: LoopExtents, rng: random.Random) -> tuple[int, ...]:
         """Return a random tile, with a strong bias towards high scores."""
-        tiles = _tiles(loop_extents)
-        return rng.choices(tiles, [self.score(tile) ** 6 for tile in tiles])[0]
+        tiles, odds = _odds(self, loop_extents.outputs, loop_extents.limits.largest_factor)
+        return rng.choices(tiles, cum_weights=odds)[0]
 
 
-def _tiles(loop_extents: LoopExtents) -> list[tuple[int, ...]]:
-    extents, largest = loop_extents.outputs, loop_extents.limits.largest_factor
+@lru_cache(maxsize=64)
+def _odds(
+    unit: VectorUnit, extents: tuple[int, ...], largest: int
+) -> tuple[list[tuple[int, ...]], list[float]]:
+    tiles = _tiles(extents, largest)
+    return tiles, list(itertools.accumulate(unit.score(tile) ** 6 for tile in tiles))
+
+
+def _tiles(extents: tuple[int, ...], largest: int) -> list[tuple[int, ...]]:
     # Only the last three axes take part.
     choices = [[1]] * len(extents[:-3]) + [divisors(n, largest) for n in extents[-3:]]
     return list(itertools.product(*choices))
