@@ -9,6 +9,7 @@ from functools import partial
 
 from orchestrator import SCHEMA_VERSION
 from orchestrator.runs.campaign.channels import Undelivered, post, run_command
+from orchestrator.runs.campaign.chat import needs_apprise, send_text, without_mentions
 from orchestrator.spec.campaign.campaign import Campaign
 from orchestrator.timeouts import Timeouts
 
@@ -22,7 +23,11 @@ class Notifier:
         self._say = say
         self._channels: dict[str, Callable[[bytes], None]] = {}
         url, command = campaign.webhook(), campaign.notify.command
-        if url:
+        if url and needs_apprise(url):
+            self._channels["webhook"] = lambda body: send_text(
+                url, timeouts, json.loads(body)["text"]
+            )
+        elif url:
             self._channels["webhook"] = partial(post, url, timeouts)
         if command:
             folder = campaign.source.folder
@@ -53,6 +58,7 @@ class Notifier:
                 self._say(f"warning: the notification {delivery.name} did not end in time")
 
     def _send(self, event: str, text: str, facts: Mapping[str, object]) -> None:
+        text = without_mentions(text)
         body = json.dumps({"schema_version": SCHEMA_VERSION, "event": event, "text": text, **facts})
         for channel in self._channels:
             arguments = (channel, f"{body}\n".encode())

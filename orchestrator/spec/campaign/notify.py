@@ -12,15 +12,25 @@ from orchestrator.spec.reader.section import Section
 
 def usable_url(secret: SecretStr) -> SecretStr:
     text = secret.get_secret_value().strip()
-    try:
-        url = urlsplit(text)
-        is_usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        is_usable = False
-    if not is_usable or not re.fullmatch(r"[!-~]{1,4096}", text):
-        remedy = "It starts with https:// or http://, and is ASCII without spaces."
+    if not (re.fullmatch(r"[!-~]{1,4096}", text) and _is_usable(text)):
+        remedy = (
+            "It starts with https:// or http://, or is one of Apprise's such as ntfys://HOST/TOPIC,"
+            " and is ASCII without spaces."
+        )
         raise InvalidValue("the value is not a usable URL", remedy)
     return SecretStr(text)
+
+
+def _is_usable(text: str) -> bool:
+    if not re.match("https?:", text, re.IGNORECASE):
+        import apprise  # It is slow to load.
+
+        return "://" in text and apprise.Apprise.instantiate(text) is not None
+    try:
+        url = urlsplit(text)
+        return bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
 
 
 def _variable(text: str) -> str:
@@ -49,7 +59,7 @@ class Notify(Section):
     """Who is told when the campaign ends, and when a device is quarantined."""
 
     webhook: Annotated[SecretStr, AfterValidator(usable_url)] | None = None
-    """A URL that is sent each event as a JSON POST."""
+    """A chat service's webhook, a URL of Apprise's, or any URL to POST each event to as JSON."""
     webhook_env: Annotated[str, AfterValidator(_variable)] | None = None
     """The environment variable that holds that URL, to keep it out of this file."""
     command: Command | None = None
