@@ -46,6 +46,14 @@ class SeveralErrors(OrchestratorError):
         self.exit_status = min(error.exit_status for error in errors)
 
 
+def error_with_status(exit_status: int, cause: str, remedy: str = "") -> OrchestratorError:
+    """Return an error that another process has reported, as the class for its exit status."""
+    kinds = {kind.exit_status: kind for kind in (InputError, UnavailableError)}
+    error = kinds.get(exit_status, RunError)(cause, remedy)
+    error.exit_status = exit_status
+    return error
+
+
 Keys = tuple[str | int, ...]
 """The key path to a value in a file, such as `("devices", 0, "port")`."""
 

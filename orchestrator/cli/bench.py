@@ -1,17 +1,22 @@
 """`orchestrate bench`: time built modules and model files on devices."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orchestrator.cli.options import DevicesOption, EmulateOption, JsonOption
+from orchestrator.cli.options import DevicesOption, EmulateOption, JsonOption, ServerOption
 from orchestrator.cli.output import console, print_json
-from orchestrator.errors import InputError, OrchestratorError
+from orchestrator.errors import InputError, OrchestratorError, error_with_status
 
 if TYPE_CHECKING:
     from orchestrator.runs.bench.options import BenchOptions
     from orchestrator.store.results import Document
+
+Measure = Callable[[], tuple["Document", OrchestratorError | None]]
+"""Returns the document, and the error that ended a long run early, if any."""
 
 _GATE, _LONG_RUN = "A gate for CI: bench NEW OLD", "A long run"
 # The gate keeps 1 for a confirmed slowdown.
@@ -93,6 +98,7 @@ def bench(
     ] = None,
     devices: DevicesOption = None,
     emulate: EmulateOption = False,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Time built modules and model files on devices and compare them, without tuning."""
@@ -105,33 +111,32 @@ def bench(
     ):
         if is_given and value is None:
             raise InputError(f"{option} goes with {needed}", "Add that, or leave it out.")
-    options = bench_options(
-        modules,
-        on=on or (),
-        inputs=inputs or (),
-        repeat=repeat,
-        min_repeat_ms=min_repeat_ms,
-        profile=profile,
-        max_slowdown=max_slowdown,
-        time=time,
-        duration=duration,
-    )
+    written: dict[str, Any] = {
+        "on": on or (),
+        "inputs": inputs or (),
+        "repeat": repeat,
+        "min_repeat_ms": min_repeat_ms,
+        "profile": profile,
+        "max_slowdown": max_slowdown,
+        "time": time,
+        "duration": duration,
+    }
+    options = bench_options(modules, **written)
+    measure: Measure = partial(_measure, options, devices, emulate)
+    if server:
+        if emulate or devices:
+            remedy = "Name one of its pools with --on, or leave out --server and its variable."
+            raise InputError("the service uses its own devices, without an emulator", remedy)
+        measure = partial(_measure_on, server, modules, written)
     if options.max_slowdown is not None:
-        _gate(options, summary, same_outputs, devices, emulate, as_json)
+        _gate(measure, summary, same_outputs, as_json)
     elif options.duration:
-        _long_run(options, plot, devices, emulate, as_json)
+        _long_run(measure, plot, as_json)
     else:
-        _show(_measure(options, devices, emulate)[0], as_json)
+        _show(measure()[0], as_json)
 
 
-def _gate(
-    options: "BenchOptions",
-    summary: Path | None,
-    same_outputs: bool,
-    devices: Path | None,
-    emulate: bool,
-    as_json: bool,
-) -> None:
+def _gate(measure: Measure, summary: Path | None, same_outputs: bool, as_json: bool) -> None:
     from orchestrator.cli.bench_files import summary_file, write_summary
     from orchestrator.runs.bench.slowdown import GateVerdict
     from orchestrator.store.status import RunStatus
@@ -140,7 +145,7 @@ def _gate(
     file = summary_file(summary)
     file.check()
     try:
-        document, _ = _measure(options, devices, emulate)
+        document, _ = measure()
     except OrchestratorError as error:
         write_summary(file, failure_summary(str(error)))
         if error.exit_status == _SLOWER:
@@ -159,15 +164,13 @@ def _gate(
         raise typer.Exit(_OTHER_FAILURE)
 
 
-def _long_run(
-    options: "BenchOptions", plot: Path | None, devices: Path | None, emulate: bool, as_json: bool
-) -> None:
+def _long_run(measure: Measure, plot: Path | None, as_json: bool) -> None:
     from orchestrator.cli.bench_files import plot_file
     from orchestrator.web.report.sustained_plot import sustained_plot
 
     file = plot_file(plot)
     file.check()
-    document, error = _measure(options, devices, emulate)
+    document, error = measure()
     _show(document, as_json)
     if document["sustained"]:
         file.write(sustained_plot(document))
@@ -178,13 +181,24 @@ def _long_run(
 def _measure(
     options: "BenchOptions", devices: Path | None, emulate: bool
 ) -> tuple["Document", OrchestratorError | None]:
-    """Return the document, and the error that ended a long run early, if any."""
     from orchestrator.cli.session import module_command
     from orchestrator.runs.bench.run import Bench
 
     with module_command("bench", devices, emulate) as (selector, owner, scratch):
         work = Bench(options, selector, owner, scratch)
         return work.run(), work.error
+
+
+def _measure_on(
+    server: str, modules: list[str], written: dict[str, Any]
+) -> tuple["Document", OrchestratorError | None]:
+    from orchestrator.cli.remote import connect
+
+    with connect(server) as client:
+        document = client.bench(*modules, **written)
+    if "error" not in document:
+        return document, None
+    return document, error_with_status(document["submission"]["exit_status"], document["error"])
 
 
 def _show(document: "Document", as_json: bool) -> None:

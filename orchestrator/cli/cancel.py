@@ -2,7 +2,7 @@
 
 import time
 
-from orchestrator.cli.options import IdArgument, JsonOption
+from orchestrator.cli.options import IdArgument, JsonOption, ServerOption
 from orchestrator.cli.output import print_json, say
 from orchestrator.errors import RunError
 
@@ -10,8 +10,12 @@ _TIME_TO_STOP = 120
 _POLL_SECONDS = 0.1
 
 
-def cancel(wanted: IdArgument, as_json: JsonOption = False) -> None:
+def cancel(wanted: IdArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
     """Stop a run or a campaign. Its trials are kept, and `run` resumes it."""
+    if server:
+        _cancel_on(server, wanted, as_json)
+        return
+
     from orchestrator.farm.leases.queue import this_user
     from orchestrator.store.campaign_documents import document_of
     from orchestrator.store.campaigns import find_run_or_campaign
@@ -36,3 +40,17 @@ def cancel(wanted: IdArgument, as_json: JsonOption = False) -> None:
     else:
         what = "has stopped" if was_running else "was not running"
         print(f"{record.id} {what}; its status is {document.status}.")
+
+
+def _cancel_on(server: str, wanted: str, as_json: bool) -> None:
+    from orchestrator.cli.remote import connect
+    from orchestrator.cli.views.queue import job_line
+
+    with connect(server) as client:
+        document = client.cancel(wanted)
+    if as_json:
+        print_json(document)
+    elif "submission" in document:
+        print(job_line(document["submission"]))
+    else:
+        print(f"{wanted} is not running; its status is {document['status']}.")

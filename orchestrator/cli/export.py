@@ -1,13 +1,16 @@
 """`orchestrate export`: write a run's module and records, or a kit, to a folder."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from orchestrator.cli.options import DevicesOption, JsonOption
+from orchestrator.cli.options import DevicesOption, JsonOption, ServerOption
 from orchestrator.cli.output import print_json, say
-from orchestrator.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.spec.submission import ExportWork
+    from orchestrator.store.results import Document
 
 
 def export(
@@ -41,59 +44,47 @@ def export(
         bool, typer.Option("--records-only", help="Write TVM's log, and no module.")
     ] = False,
     devices: DevicesOption = None,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a run's module, manifest, example and records; or a kit, which needs no TVM."""
-    from orchestrator.runs.deploy.export import export_run
-    from orchestrator.store.database import Database
-    from orchestrator.store.usable_results import find_run_to_use, provenance, results_of
+    from orchestrator.runs.deploy.export_options import check_export_options
+    from orchestrator.spec.submission import ExportWork
 
-    pools = on or ()
-    if records_only and (form or weights):
-        raise InputError("--records-only writes no module", "Leave out --format and --weights.")
-    kit = form if form in ("c", "android", "wheel") else None
-    if kit and weights == "separate":
-        raise InputError("a kit's weights are inside its library", "Leave out --weights.")
-    if name is not None and not kit:
-        raise InputError("--name names a kit", "Add --format c, android or wheel, or leave it out.")
-    with Database() as database:
-        record = find_run_to_use(database, run)
-        if form is None and weights is None:
-            written = export_run(record, folder, pools=pools, records_only=records_only)
-        elif kit:
-            from orchestrator.cli.session import module_command
-            from orchestrator.kits.names import kit_name
-            from orchestrator.runs.deploy.kit import KitExporter
+    options = ExportWork.model_construct(
+        run=run,
+        format=form,
+        name=name,
+        weights=weights,
+        verify=verify,
+        on=tuple(on or ()),
+        records_only=records_only,
+    )
+    check_export_options(options)
+    if server:
+        from orchestrator.cli.remote import connect
 
-            name = kit_name(record.row["name"] if run == record.id else run, name)
-            with module_command("export", devices) as (selector, owner, scratch):
-                exporter = KitExporter(kit, name, verify, selector.inventory, owner, scratch)
-                written = exporter.export(record, folder, pools)
-        else:
-            from orchestrator.cli.session import module_command
-            from orchestrator.runs.deploy.rebuild import Rebuilder
-
-            with module_command("export", devices) as (selector, owner, scratch):
-                rebuild = Rebuilder(
-                    selector.inventory,
-                    owner,
-                    scratch,
-                    f".{form}" if form else None,
-                    weights,
-                    verify,
-                )
-                written = export_run(record, folder, rebuild, pools=pools)
-        results = [result for _, result in results_of(record, pools)]
-        for result in results:
-            say(f"Exported {provenance(record, result)}.")
-        model = {"model": record.row["model_name"], "model_sha256": record.row["model"]}
-    if as_json:
-        described = [
-            {"key": each.key, "emulated": each.emulated, "measured_at": each.measured_at}
-            for each in results
-        ]
-        print_json(
-            {"run": record.id, **model, "pools": described, "files": list(map(str, written))}
-        )
+        with connect(server) as client:
+            exported = client.export(run, folder, **options.model_dump(exclude={"kind", "run"}))
     else:
-        print(*written, sep="\n")
+        exported = _from_store(options, folder, devices)
+    for pool in exported["pools"]:
+        say(f"Exported {pool.pop('provenance')}.")
+    if as_json:
+        print_json(exported)
+    else:
+        print(*exported["files"], sep="\n")
+
+
+def _from_store(options: "ExportWork", folder: Path, devices: Path | None) -> "Document":
+    from orchestrator.runs.deploy.export_request import carry_out_export
+    from orchestrator.store.database import Database
+    from orchestrator.store.usable_results import find_run_to_use
+
+    session = None
+    if options.builds:
+        from orchestrator.cli.session import module_command
+
+        session = module_command("export", devices)
+    with Database() as database:
+        return carry_out_export(find_run_to_use(database, options.run), options, folder, session)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import IdArgument
+from orchestrator.cli.options import IdArgument, ServerOption
 
 _POLL_SECONDS = 0.2
 
@@ -17,8 +17,18 @@ def logs(
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing until it ends.")
     ] = False,
+    server: ServerOption = None,
 ) -> None:
     """Print the log of a run or a campaign."""
+    if server:
+        from orchestrator.cli.remote import connect
+
+        with connect(server) as client:
+            for text in client.logs(wanted, follow=follow):
+                sys.stdout.buffer.write(text.encode())
+                sys.stdout.buffer.flush()
+        return
+
     from orchestrator.store.campaigns import find_run_or_campaign
     from orchestrator.store.database import Database
 

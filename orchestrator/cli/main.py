@@ -8,6 +8,7 @@ import typer
 
 from orchestrator import __version__
 from orchestrator.cli import (
+    backup,
     bench,
     cancel,
     check,
@@ -19,11 +20,15 @@ from orchestrator.cli import (
     infer,
     init,
     logs,
+    prune,
     records,
     report,
     run,
     schema,
+    serve,
     status,
+    submit,
+    token,
     toolchain,
 )
 from orchestrator.cli.output import ignoring_broken_pipe, print_json_unless_done, say
@@ -34,6 +39,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     run.run,
     status.status,
+    status.watch,
     logs.logs,
     cancel.cancel,
     report.report,
@@ -41,14 +47,21 @@ for command in (
     bench.bench,
     infer.infer,
     dashboard.dashboard,
+    serve.serve,
+    submit.submit,
+    token.audit,
     devices.devices,
     doctor.doctor,
     check.check,
     init.init,
     schema.schema,
+    backup.backup,
+    backup.restore,
+    prune.prune,
 ):
     app.command()(command)
 app.add_typer(records.app, name="records")
+app.add_typer(token.app, name="token")
 app.add_typer(farm.app, name="farm")
 app.add_typer(toolchain.app, name="toolchain")
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from orchestrator import SERVER_VARIABLE, TOKEN_VARIABLE
+
 DevicesOption = Annotated[
     Path | None,
     typer.Option(
@@ -40,4 +42,27 @@ ShapesOption = Annotated[
 ]
 TunerOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="meta_schedule, auto_scheduler or autotvm.")
+]
+TrialsOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Trials for each pool, across resumes.")
+]
+TimeOption = Annotated[
+    str | None,
+    typer.Option(metavar="T", help="How long a job tunes, or a campaign lasts: 8h, 90m."),
+]
+FreshOption = Annotated[
+    bool, typer.Option("--fresh", help="Start over, without any stored record.")
+]
+ServerOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar=SERVER_VARIABLE,
+        help=f"An `orchestrate serve` to ask, with the token in ${TOKEN_VARIABLE}.",
+    ),
+]
+PortOption = Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")]
+AllowedHostsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A further name that it is reached by, as of a proxy."),
 ]

@@ -10,9 +10,12 @@ from orchestrator.cli.options import (
     DevicesOption,
     DimensionsOption,
     EmulateOption,
+    FreshOption,
     JsonOption,
     PoolsOption,
     ShapesOption,
+    TimeOption,
+    TrialsOption,
     TunerOption,
 )
 from orchestrator.cli.output import ignoring_broken_pipe
@@ -27,17 +30,10 @@ def run(
     on: PoolsOption = None,
     dimensions: DimensionsOption = None,
     shapes: ShapesOption = None,
-    trials: Annotated[
-        int | None, typer.Option(metavar="N", help="Trials for each pool, across resumes.")
-    ] = None,
-    time: Annotated[
-        str | None,
-        typer.Option(metavar="T", help="How long a job tunes, or a campaign lasts: 8h, 90m."),
-    ] = None,
+    trials: TrialsOption = None,
+    time: TimeOption = None,
     tuner: TunerOption = None,
-    fresh: Annotated[
-        bool, typer.Option("--fresh", help="Start over, without any stored record.")
-    ] = False,
+    fresh: FreshOption = False,
     emulate: EmulateOption = False,
     detach: Annotated[
         bool, typer.Option("--detach", help="Go on in the background, once the work has begun.")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.options import JsonOption
+from orchestrator.cli.options import JsonOption, ServerOption
 from orchestrator.cli.output import console, plain_console, print_json
 
 if TYPE_CHECKING:
@@ -13,15 +13,31 @@ if TYPE_CHECKING:
     from orchestrator.store.runs import RunRecord
 
 
+WantedArgument = Annotated[
+    str | None, typer.Argument(metavar="[ID]", help="The id of a run or a campaign, or its name.")
+]
+
+
+def watch(
+    wanted: WantedArgument = None, server: ServerOption = None, as_json: JsonOption = False
+) -> None:
+    """Follow a run or a campaign, or everything that is running, until it ends."""
+    status(wanted, True, server, as_json)
+
+
 def status(
-    wanted: Annotated[
-        str | None,
-        typer.Argument(metavar="[ID]", help="The id of a run or a campaign, or its name."),
-    ] = None,
+    wanted: WantedArgument = None,
     watch: Annotated[bool, typer.Option("--watch", help="Follow it until it ends.")] = False,
+    server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show a run or a campaign, or list them all."""
+    if server:
+        from orchestrator.cli.remote import show_status
+
+        show_status(server, wanted, watch, as_json)
+        return
+
     from orchestrator.cli.views.activity import full_view
     from orchestrator.store.campaign_documents import document_of
     from orchestrator.store.campaigns import find_run_or_campaign

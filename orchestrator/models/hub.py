@@ -48,4 +48,6 @@ def download(origin: HubFile, beside: str | None = None) -> Path:
     except OSError as error:
         cause = f"cannot download {origin}: {error.strerror or type(error).__name__}"
         raise UnavailableError(cause, "Check the network, and that the disk has room.") from None
+    with suppress(OSError):
+        os.utime(folder)  # Retention goes by the last use.
     return Path(downloaded)

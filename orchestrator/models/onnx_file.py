@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped, unused-ignore]
 
 from orchestrator.errors import InvalidValue, quoted
 from orchestrator.models.onnx_nodes import nodes_within
@@ -16,6 +16,10 @@ Fetch = Callable[[str], object]
 _LARGEST = 2**31 - 1  # Protobuf's limit.
 _LARGEST_INLINE = 1024
 _AT = ("path",)
+_HOLDING_TENSORS = {
+    f"{name}Proto"
+    for name in ("Graph", "Node", "Attribute", "Function", "TrainingInfo", "SparseTensor", "Tensor")
+}
 
 
 def read_onnx(path: Path, fetch: Fetch | None = None) -> onnx.ModelProto:
@@ -52,7 +56,7 @@ def _load_external_data(path: Path, model: onnx.ModelProto, fetch: Fetch | None)
 
     ONNX's own loader is not used, because it rejects the symbolic links that model caches use.
     """
-    tensors = [each for each in _tensors(model) if each.data_location == each.EXTERNAL]
+    tensors = [each for each in _every_tensor(model) if each.data_location == each.EXTERNAL]
     entries = [{entry.key: entry.value for entry in each.external_data} for each in tensors]
     try:
         _check_size(path, sum(int(entry.get("length", 0)) for entry in entries))
@@ -75,7 +79,7 @@ def _load_external_data(path: Path, model: onnx.ModelProto, fetch: Fetch | None)
 
 def data_files_of(model: onnx.ModelProto) -> list[str]:
     """Return the names of the files with the external data of a model that was read without it."""
-    entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
+    entries = (entry for tensor in _every_tensor(model) for entry in tensor.external_data)
     return list(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
 
 
@@ -88,6 +92,16 @@ def _read_part(path: Path, entry: dict[str, str]) -> bytes:
     with path.open("rb") as file:
         file.seek(offset)
         return file.read(length)
+
+
+def _every_tensor(message: Message) -> Iterator[onnx.TensorProto]:
+    """Yield the tensors at any depth, so that no runtime is left to open a file that one names."""
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type and field.message_type.name in _HOLDING_TENSORS:
+            value = getattr(message, field.name)
+            is_one = isinstance(value, Message)
+            for child in ([value] if message.HasField(field.name) else []) if is_one else value:
+                yield from [child] if isinstance(child, onnx.TensorProto) else _every_tensor(child)
 
 
 def _tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:

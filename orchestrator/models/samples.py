@@ -16,13 +16,8 @@ from orchestrator.models.arrays import Array, fitted
 from orchestrator.models.images import read_image
 from orchestrator.models.open_dimensions import spell_shape
 from orchestrator.models.sample import sample_value
-from orchestrator.models.sample_files import (
-    LABEL_ARRAYS,
-    StoredArray,
-    check_numbers,
-    find_sample_files,
-    open_arrays,
-)
+from orchestrator.models.sample_files import LABEL_ARRAYS, StoredArray, check_numbers, open_arrays
+from orchestrator.models.sample_folders import find_sample_files
 from orchestrator.models.tensors import TensorSpec, fits
 from orchestrator.spec.job.inputs import ARRAY_SUFFIXES, InputSpec
 from orchestrator.spec.job.model import ModelSpec

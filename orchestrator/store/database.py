@@ -116,6 +116,21 @@ class Database:
                 if self._connection.in_transaction:
                     self._connection.rollback()
 
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Show a block the store as it is now, whatever other connections write meanwhile."""
+        with self._lock:
+            self.query("BEGIN")
+            try:
+                self.query("SELECT count(*) FROM sqlite_master")
+                yield
+            finally:
+                self._connection.rollback()
+
+    def copy_to(self, path: Path) -> None:
+        with self._lock, self._explained(), contextlib.closing(sqlite3.connect(path)) as copy:
+            self._connection.backup(copy)
+
     def _set_up(self, read_only: bool) -> None:
         if read_only:
             self._refuse_a_later_format()

@@ -31,7 +31,7 @@ from orchestrator.store.runs import RunRecord
 from orchestrator.store.status import UNFINISHED, RunStage, RunStatus, effective_status
 
 # These say how the web API's schema gives each type.
-_Status = Annotated[
+Status = Annotated[
     RunStatus,
     WithJsonSchema({"type": "string", "enum": list(map(str, RunStatus)), "title": "Status"}),
 ]
@@ -75,7 +75,7 @@ class PoolResult(JsonModel):
     tuner: str
     target: str | None
     emulated: bool
-    status: _Status
+    status: Status
     error: str | None
     trials: Trials
     tasks: TaskCounts
@@ -114,7 +114,7 @@ class RunDocument(JsonModel):
     schema_version: int = field(default=SCHEMA_VERSION, kw_only=True)
     run: str
     name: str
-    status: _Status
+    status: Status
     started_at: str
     results: list[PoolResult]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 DATABASE_FILE = "store.sqlite"
 DATABASE_FILES = tuple(DATABASE_FILE + suffix for suffix in ("", "-wal", "-shm", "-journal"))
-FOLDERS = ("runs", "campaigns", "borrowed", "farm", "scratch")
+FOLDERS = ("runs", "campaigns", "borrowed", "farm", "scratch", "queue", "uploads")
 """A new folder must be listed here, or it is not kept private."""
 ENTRIES = (*DATABASE_FILES, *FOLDERS)
 

@@ -14,6 +14,16 @@ from orchestrator.errors import RunError, UnavailableError
 _LOCK_ATTEMPTS = 20  # A reader holds the lock for an instant, to see whether it is free.
 
 
+class AlreadyRunning(UnavailableError):
+    def __init__(self, lock: "RunLock") -> None:
+        super().__init__(
+            f"{lock.id} is already running",
+            f"Follow it with `orchestrate status {lock.id} --watch`,"
+            f" or stop it with `orchestrate cancel {lock.id}`.",
+        )
+        self.lock = lock
+
+
 @dataclass(frozen=True)
 class Cancellation:
     """Who asked a run or a campaign to stop, and when. Early releases did not record who."""
@@ -74,8 +84,12 @@ class RunLock:
             log.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n")
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        """Hold the lock for a block. Raise UnavailableError if another holder has it."""
+    def held(self, *, is_a_start: bool = True) -> Iterator[int]:
+        """Hold the lock for a block, or raise AlreadyRunning.
+
+        A child process that inherits the yielded descriptor holds the lock until it ends. A start
+        clears an earlier request to stop.
+        """
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("a") as lock:
             for _ in range(_LOCK_ATTEMPTS):
@@ -83,13 +97,10 @@ class RunLock:
                     break
                 time.sleep(0.05)
             else:
-                raise UnavailableError(
-                    f"{self.id} is already running",
-                    f"Follow it with `orchestrate status {self.id} --watch`,"
-                    f" or stop it with `orchestrate cancel {self.id}`.",
-                )
-            (self.folder / "cancel").unlink(missing_ok=True)
-            yield
+                raise AlreadyRunning(self)
+            if is_a_start:
+                (self.folder / "cancel").unlink(missing_ok=True)
+            yield lock.fileno()
 
 
 def _try_lock(file: IO[str], mode: int) -> bool:

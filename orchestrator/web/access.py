@@ -5,7 +5,6 @@ can make a browser send.
 """
 
 import hmac
-import ipaddress
 import os
 import re
 import socket
@@ -16,11 +15,13 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
+from orchestrator import TOKEN_VARIABLE
 from orchestrator.errors import InputError
 from orchestrator.farm.transports.peers import peer_uid, user_name
+from orchestrator.loopback import is_loopback
+from orchestrator.store.queue.tokens import Identity, Role, cookie_for
 
 COOKIE = "orchestrate_viewer"
-TOKEN_VARIABLE = "ORCHESTRATE_TOKEN"
 HOW_TO_GIVE_A_TOKEN = (
     f"Set {TOKEN_VARIABLE}, or name a file with --token-file. `openssl rand -hex 16` makes one."
 )
@@ -43,20 +44,28 @@ class Access:
         if token is not None and not re.fullmatch(r"[!-~]{16,512}", token):
             cause = "the token must be 16 to 512 ASCII characters, with no space among them"
             raise InputError(cause, HOW_TO_GIVE_A_TOKEN)
-        is_exposed = bool(other_names) or not _is_loopback(host)
+        is_exposed = bool(other_names) or not is_loopback(host)
         if is_exposed and not token:
             cause = "a dashboard that other machines can reach needs a token"
             raise InputError(cause, HOW_TO_GIVE_A_TOKEN)
-        own = [socket.gethostname(), f"{socket.gethostname()}.local"] if is_exposed else []
-        names = [*_LOOPBACK_NAMES, host, *own, *(_name_in(each) or each for each in other_names)]
-        return cls(token, frozenset(name.lower() for name in names), is_exposed)
+        return cls(token, host_names(host, other_names), is_exposed)
+
+    @property
+    def has_tokens(self) -> bool:
+        return self.token is not None
 
     @property
     def cookie(self) -> str:
-        return hmac.new((self.token or "").encode(), b"may look", "sha256").hexdigest()
+        return cookie_for(self.token or "")
 
-    def is_the_token(self, offered: str) -> bool:
-        return self.token is not None and _same(offered, self.token)
+    def holder_of(self, offered: str, request: HTTPConnection) -> Identity | None:
+        """Return whose token this is, or None if it is not a valid one."""
+        is_valid = self.token is not None and _same(offered, self.token)
+        return Identity(_author_of(request), Role.ADMIN) if is_valid else None
+
+    def lacks_tls(self, request: HTTPConnection) -> bool:
+        """Return whether the request needed TLS and came without it."""
+        return False
 
     def knows_host(self, request: HTTPConnection) -> bool:
         """Return whether the Host header is one of ours, which prevents DNS rebinding."""
@@ -64,9 +73,10 @@ class Access:
         name = _name_in(request.headers.get("host", ""))
         return bool(name) and name in {*self.host_names, local_address}
 
-    def may_act(self, request: HTTPConnection) -> bool:
+    def actor(self, request: HTTPConnection) -> Identity | None:
+        """Return the holder of the token in the request's header."""
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and self.is_the_token(offered.strip())
+        return self.holder_of(offered.strip(), request) if scheme.lower() == "bearer" else None
 
     def may_view(self, request: HTTPConnection) -> bool:
         return not self.is_exposed or self._is_signed_in(request)
@@ -77,10 +87,17 @@ class Access:
 
     def _is_signed_in(self, request: HTTPConnection) -> bool:
         has_cookie = bool(self.token) and _same(request.cookies.get(COOKIE, ""), self.cookie)
-        return has_cookie or self.may_act(request)
+        return has_cookie or self.actor(request) is not None
 
 
-def author_of(request: HTTPConnection) -> str:
+def host_names(host: str, other_names: Sequence[str]) -> frozenset[str]:
+    is_exposed = bool(other_names) or not is_loopback(host)
+    own = [socket.gethostname(), f"{socket.gethostname()}.local"] if is_exposed else []
+    names = [*_LOOPBACK_NAMES, host, *own, *(_name_in(each) or each for each in other_names)]
+    return frozenset(name.lower() for name in names)
+
+
+def _author_of(request: HTTPConnection) -> str:
     """Describe who sent a request. The token is shared, so only a local user has a name."""
     if (uid := _local_user(request)) is not None:
         return f"{user_name(uid)}@{socket.gethostname()}, in the dashboard"
@@ -113,13 +130,6 @@ def _name_in(host_and_port: str) -> str | None:
         return urlsplit(f"//{host_and_port}").hostname
     except ValueError:
         return None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _same(offered: str, secret: str) -> bool:

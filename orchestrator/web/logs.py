@@ -11,5 +11,5 @@ def log_for(request: Request, path: Path, lines: int) -> str:
     access = request.app.state.site.access
     if access.may_read_files(request):
         return tail_of(path, lines)
-    remedy = ", or who has signed in at /sign-in" if access.token else ""
+    remedy = ", or who has signed in at /sign-in" if access.has_tokens else ""
     return f"Logs are shown only to the user who started this dashboard{remedy}."

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from orchestrator.store.database import Database
+from orchestrator.store.queue.lookup import runs_to_be_resumed
 from orchestrator.store.status import UNFINISHED, RunStatus
 from orchestrator.store.summaries.campaigns import CampaignSummary, campaign_summaries
 from orchestrator.store.summaries.history import DeviceFaults, faults_since
@@ -39,6 +40,7 @@ def overview_of(database: Database, hours: float) -> Overview:
     results = [pool_run for pool_run in pool_runs if (pool_run.measured_at or 0) >= since]
     failed = [pool_run for pool_run in pool_runs if pool_run.status == RunStatus.FAILED]
     interrupted = [pool_run for pool_run in pool_runs if pool_run.status == RunStatus.INTERRUPTED]
+    queued = runs_to_be_resumed(database)
     return Overview(
         campaigns=[each for each in campaigns if each.status in UNFINISHED],
         running=[pool_run for pool_run in pool_runs if pool_run.status in UNFINISHED],
@@ -46,7 +48,11 @@ def overview_of(database: Database, hours: float) -> Overview:
         problems=[
             *failed,
             *(pool_run for pool_run in results if pool_run.slower_by and not pool_run.emulated),
-            *(pool_run for pool_run in interrupted if not pool_run.cancelled),
+            *(
+                pool_run
+                for pool_run in interrupted
+                if not (pool_run.cancelled or pool_run.run in queued)
+            ),
         ],
         unstarted=[
             job for job in unstarted_jobs(database, since) if job.status == RunStatus.FAILED

@@ -30,8 +30,13 @@ def page(request: Request, template: str, *, status: int = 200, **context: objec
         merged = {**request.query_params, **changes}
         return "?" + urlencode({name: value for name, value in merged.items() if value})
 
-    can_act = bool(request.app.state.site.access.token)
-    text = render(template, with_query=with_query, can_act=can_act, is_report=False, **context)
+    site = request.app.state.site
+    context |= {
+        "can_act": site.access.has_tokens,
+        "has_a_queue": site.service is not None,
+        "visitor": site.service and site.service.access.visitor(request),
+    }
+    text = render(template, with_query=with_query, is_report=False, **context)
     return HTMLResponse(text, status)
 
 
@@ -74,6 +79,7 @@ _ENVIRONMENT.filters |= {
         words.cancelled,
         words.clock,
         words.counted,
+        words.expected_start,
         words.duration,
         words.figure,
         words.listed,

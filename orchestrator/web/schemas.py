@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from orchestrator import SCHEMA_VERSION
 from orchestrator.store.documents import RunDocument
+from orchestrator.store.queue.summary import SubmissionSummary
 from orchestrator.store.results import Document
 from orchestrator.store.status import RunStage, RunStatus
 from orchestrator.store.summaries.campaigns import CampaignSummary
@@ -70,6 +71,22 @@ class OneDevice(Versioned):
 
 class AllSeries(Versioned):
     series: list[Series]
+
+
+class Jobs(Versioned):
+    jobs: list[SubmissionSummary]
+
+
+class Log(Versioned):
+    """A part of a log, with the offset at which the next begins."""
+
+    text: str
+    offset: int
+    will_grow: bool
+
+
+class Audit(Versioned):
+    actions: list[Document]
 
 
 class Done(Versioned):

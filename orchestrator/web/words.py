@@ -172,6 +172,11 @@ def ago(at: float | None) -> str:
     return "just now" if seconds < 10 else f"{duration(seconds)} ago"
 
 
+def expected_start(at: str) -> str:
+    seconds = datetime.fromisoformat(at).timestamp() - time.time()
+    return "within a minute" if seconds < 60 else f"in about {duration(seconds)}, at {moment(at)}"
+
+
 def clock(at: float) -> str:
     return time.strftime("%H:%M", time.localtime(at))
 

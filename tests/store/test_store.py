@@ -97,7 +97,7 @@ def test_several_may_create_the_store_at_once():
 
 def test_a_store_from_a_later_release_is_left_alone(database):
     with closing(sqlite3.connect(database.home / "store.sqlite")) as store:
-        assert store.execute("PRAGMA user_version").fetchone() == (5,)
+        assert store.execute("PRAGMA user_version").fetchone() == (6,)
         store.execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match=r"format 99[\s\S]*Upgrade"):
         Database()

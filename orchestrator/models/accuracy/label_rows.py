@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator.errors import InvalidValue, closest, quoted
 from orchestrator.models.accuracy.label_table import Row, class_columns
-from orchestrator.models.sample_files import SAMPLE_SUFFIXES
+from orchestrator.models.sample_folders import SAMPLE_SUFFIXES
 from orchestrator.spec.reader.text_file import UNDECODED
 
 _AMBIGUOUS = -1

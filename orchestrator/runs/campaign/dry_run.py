@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.errors import InvalidValue
-from orchestrator.models.sample_files import find_sample_files
+from orchestrator.models.sample_folders import find_sample_files
 from orchestrator.runs.allocation import Allocation
 from orchestrator.runs.scheduler.executor import concurrency_for, hardware_of
 from orchestrator.runs.scheduler.time_budget import Requirements, forecast

@@ -84,7 +84,8 @@ class Campaign:
             raise self.source.error_at(at, f"{variable}: {refusal.cause}", refusal.remedy) from None
 
 
-def load_campaign(path: Path, inventory: Inventory) -> Campaign:
+def load_campaign(path: Path, inventory: Inventory | None) -> Campaign:
+    """Load a campaign's file. Without an inventory, its pools are not checked."""
     document = read_document(path)
     source = document.source
     file = validate_work(CampaignFile, document, inventory, _HOMES)
@@ -100,7 +101,9 @@ def load_campaign(path: Path, inventory: Inventory) -> Campaign:
     return Campaign(file.name, tuple(members), file.until, file.time, file.notify, source)
 
 
-def _read_member(entry: JobEntry, at: Keys, source: SourceLines, inventory: Inventory) -> Member:
+def _read_member(
+    entry: JobEntry, at: Keys, source: SourceLines, inventory: Inventory | None
+) -> Member:
     path = entry.job
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a closed folder)
         match = closest(path.name, (file.name for file in path.parent.glob("*.y*ml")))

@@ -102,6 +102,12 @@ class Job(Section):
         """Return whether the job was read from a job file."""
         return self._source is not None
 
+    @property
+    def file(self) -> Path:
+        """The file that the job was read from, which may be its campaign's."""
+        assert self._source
+        return self._source.path
+
     def error_at(self, keys: Keys, cause: str, remedy: str = "") -> InputError:
         """Return an error on the line of the deepest of these keys that the job's file has."""
         if self._source is None:

@@ -22,7 +22,7 @@ from orchestrator.spec.reader.validation import explain
 S = TypeVar("S", bound=Section)
 
 _URL = re.compile(r"\w+://")
-_MODEL_SUFFIXES = (".onnx", ".tflite", ".lite", ".pt", ".pt2", ".pth")
+MODEL_SUFFIXES = (".onnx", ".tflite", ".lite", ".pt", ".pt2", ".pth")
 _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
 _BINARY = re.compile(r"[\x00-\x08]")
 
@@ -30,7 +30,7 @@ _BINARY = re.compile(r"[\x00-\x08]")
 def is_a_model(written: str) -> bool:
     """Tell a model's file or address from a YAML file, by its name or else by its first bytes."""
     path = Path(written)
-    if _URL.match(written) or path.suffix.lower() in _MODEL_SUFFIXES:
+    if _URL.match(written) or path.suffix.lower() in MODEL_SUFFIXES:
         return True
     try:
         if path.suffix.lower() in _DOCUMENT_SUFFIXES or not path.is_file():

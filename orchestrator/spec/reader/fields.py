@@ -17,6 +17,7 @@ from pydantic import (
 
 from orchestrator.errors import InvalidValue, closest, quoted
 from orchestrator.spec.reader.durations import format_duration, is_bare_number, parse_duration
+from orchestrator.spec.reader.paths import resolve_path
 
 # An editor takes `0123` for a number and `no` for a boolean, and should not complain about them.
 ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
@@ -49,16 +50,10 @@ def _one_line(text: str) -> str:
 def absolute_path(written: object, info: ValidationInfo) -> Path:
     if not isinstance(written, str | Path):
         raise InvalidValue("a path is needed here", "Write a single path, relative to this file.")
-    try:
-        path = Path(_one_line(str(written))).expanduser()
-    except RuntimeError:
-        cause = f"{quoted(written)} starts with the home of an unknown user"
-        raise InvalidValue(cause, "Write ~/ for your own home.") from None
-    if any(len(os.fsencode(part)) > 255 for part in path.parts):
+    text = _one_line(str(written))
+    if any(len(os.fsencode(part)) > 255 for part in Path(text).parts):
         raise InvalidValue(f"{quoted(written)} is too long for a file's name", "Check the path.")
-    folder = info.context.folder if info.context else Path.cwd()
-    # Links are not followed: a virtual environment's python is one, and only works as such.
-    return Path(os.path.normpath(folder / path))
+    return resolve_path(info.context.folder if info.context else Path.cwd(), text)
 
 
 def check_file(what: str, path: Path, info: ValidationInfo) -> Path:

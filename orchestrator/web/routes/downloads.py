@@ -57,12 +57,12 @@ def file(wanted: str, name: str, database: Reader) -> Response:
 
 @router.get("/runs/{wanted}/report.{suffix}")
 def run_report(wanted: str, suffix: str, database: Reader) -> Response:
-    return _report(find_run(database, wanted), suffix)
+    return report_of(find_run(database, wanted), suffix)
 
 
 @router.get("/campaigns/{wanted}/report.{suffix}")
 def campaign_report(wanted: str, suffix: str, database: Reader) -> Response:
-    return _report(find_campaign(database, wanted), suffix)
+    return report_of(find_campaign(database, wanted), suffix)
 
 
 def _of_pool(run: RunRecord, pool_run: PoolRunRecord) -> dict[str, Callable[[str], Response]]:
@@ -110,10 +110,10 @@ def _archive(paths: Sequence[Path], saved_as: str) -> Response:
             draft.seek(0)
             yield from iter(partial(draft.read, _CHUNK_BYTES), b"")
 
-    return StreamingResponse(chunks(), media_type=_BYTES, headers=_disposition(saved_as))
+    return StreamingResponse(chunks(), media_type=_BYTES, headers=disposition(saved_as))
 
 
-def _report(record: RunRecord | CampaignRecord, suffix: str) -> Response:
+def report_of(record: RunRecord | CampaignRecord, suffix: str) -> Response:
     if suffix not in FORMATS:
         raise InputError(f"there is no report.{suffix}", f"Choose from {', '.join(FORMATS)}.")
     return _attachment(write_report(record, suffix), f"{record.id}.{suffix}")
@@ -125,8 +125,8 @@ def _records(pool_run: PoolRunRecord, tuner: str, name: str, saved_as: str) -> R
 
 
 def _attachment(content: str | bytes, name: str) -> Response:
-    return Response(content, media_type=_BYTES, headers=_disposition(name))
+    return Response(content, media_type=_BYTES, headers=disposition(name))
 
 
-def _disposition(name: str) -> dict[str, str]:
+def disposition(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}

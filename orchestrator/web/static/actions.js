@@ -1,4 +1,6 @@
-// Buttons that change something ask first. The token is never kept: a wall screen has passers-by.
+// Buttons that change something ask first.
+import { NOT_SENDABLE, isSendable, keepToken, offerToken } from "./token.js";
+
 const PATIENCE = 120000; // A drain has to reach its device.
 const CONFIRMATION_TIME = 15000;
 
@@ -16,6 +18,7 @@ document.addEventListener("click", (event) => {
   if (part("command")) part("command").textContent = asked.command;
   if (part("reason")) part("reason").hidden = !("asksWhy" in asked);
   if (part("go")) part("go").disabled = false;
+  offerToken(form);
   dialog.showModal();
 });
 
@@ -41,9 +44,9 @@ form.addEventListener("submit", async (event) => {
 });
 
 async function send(address, token, reason) {
-  // A browser refuses to put some other characters in a header.
-  if (!/^[!-~]+$/.test(token)) {
-    return { tone: "bad", text: "Not done: a token has only ASCII characters, and no spaces. Check the keyboard's layout." };
+  if (!isSendable(token)) {
+    offerToken(form, true);
+    return { tone: "bad", text: `Not done: ${NOT_SENDABLE}` };
   }
   try {
     const response = await fetch(address, {
@@ -53,6 +56,8 @@ async function send(address, token, reason) {
       signal: AbortSignal.timeout(PATIENCE),
     });
     const answer = await response.json();
+    if (response.status === 401) offerToken(form, true);
+    if (response.ok) keepToken(token);
     if (response.ok) return { tone: "good", text: `Done: ${answer.message}.` };
     if (answer.status === "failed") return { tone: "bad", text: `Not done: ${answer.error}` };
   } catch {

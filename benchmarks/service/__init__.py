@@ -1,0 +1,1 @@
+"""The service's queue under faults, and the cost of a submission."""

@@ -1,0 +1,10 @@
+"""Tells this machine's own addresses from those that others can reach."""
+
+import ipaddress
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

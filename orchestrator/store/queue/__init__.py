@@ -1,0 +1,1 @@
+"""What the service stores: its queue, uploads, tokens and audit log."""
