@@ -57,9 +57,16 @@ def test_nothing_slips_in_before_a_short_job():
 
 
 def test_a_job_for_two_pools_starts_on_the_free_one_unless_it_would_jump_the_other():
-    wide, running = entry(3, pools="ab"), [entry(1)]
+    wide, running = entry(3, pools="ab"), [entry(1, leased=frozenset("a"))]
     assert decide([wide, entry(4, pools="b")], running, apart, 8).start == [3]
     assert decide([entry(2), wide, entry(4, pools="b")], running, apart, 8).start == [4]
+
+
+def test_a_job_for_two_pools_cannot_take_a_lease_before_the_job_ahead():
+    wide, later = entry(3, pools="ab"), entry(4, pools="b")
+    assert decide([entry(2), wide, later], [], apart, 8).start == [2]
+    # A campaign may hold its pool all night, so the other is not kept idle.
+    assert decide([wide, later], [entry(2)], apart, 8).start == [4]
 
 
 def test_the_limit_on_running_jobs_holds():

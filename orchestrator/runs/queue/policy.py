@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 Overlap = Callable[[str], frozenset[str]]
 """Returns the pools that share hardware with a pool, itself included."""
@@ -23,6 +23,10 @@ class Entry:
     has_started: bool = False
     can_yield: bool = False
     """Whether it is at a stage that it would resume without a loss."""
+    leased: frozenset[str] = frozenset()
+    """The pools whose devices it holds, and will not ask for again."""
+    is_starting: bool = False
+    """Whether it is about to lease its pools."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,8 @@ def decide(
     """Choose what starts now, and what has to make way for a short job.
 
     A job with several pools starts once one is free and it is next in line for the others. It then
-    queues for their leases, so it neither starves nor keeps a free pool idle.
+    queues for their leases, so it neither starves nor keeps a free pool idle. The jobs on those
+    pools must have their leases by then, or it could overtake them.
     """
     decision, active = Decision(), list(running)
     reserved: set[str] = set()
@@ -81,16 +86,19 @@ def decide(
         busy = {pool for pool in entry.pools if overlap(pool) & held}
         is_next = not hardware & reserved and not any(each.is_short for each in blockers)
         has_a_slot = sum(each.is_short == entry.is_short for each in active) < most_running
-        fits = not blockers if entry.is_short else busy != entry.pools or not entry.pools
+        has_a_free_pool = busy != entry.pools or not entry.pools
+        unleased = [each for each in blockers if not each.pools & hardware <= each.leased]
+        fits = not blockers if entry.is_short else has_a_free_pool and not unleased
         if is_next and has_a_slot and fits:
             decision.start.append(entry.number)
-            active.append(entry)
+            active.append(replace(entry, is_starting=True))
         elif entry.is_short:
             reserved |= entry.pools
             if is_next and has_a_slot:
                 decision.ask_to_yield.update(each.number for each in blockers if each.can_yield)
         else:
-            reserved |= busy
+            fits_soon = is_next and has_a_slot and all(each.is_starting for each in unleased)
+            reserved |= entry.pools if fits_soon else busy
     return decision
 
 

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
@@ -21,6 +21,8 @@ _FAIR_SHARE_WINDOW = 86400
 _SHORT_SECONDS_AN_HOUR = 1200
 _LEAST_SECONDS_LEFT = 5
 _RESUMABLE = (RunStage.TUNING, RunStage.ACCURACY)
+_BEFORE_THE_LEASE = (RunStage.NONE, RunStage.IMPORTING, RunStage.STARTING)
+_SECONDS_TO_LEASE = 120
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,19 @@ def _running(database: Database, row: sqlite3.Row) -> Entry:
     elif any(part["status"] == RunStatus.RUNNING for part in parts):
         pools = {part["key"] for part in parts if part["status"] in open_statuses}
     can_yield = any(p["status"] == RunStatus.RUNNING and p["stage"] in _RESUMABLE for p in parts)
-    return _entry(row, pools, is_short=row["is_short"], can_yield=can_yield)
+    entry = replace(_entry(row, pools, is_short=row["is_short"]), can_yield=can_yield)
+    if row["kind"] != "job":  # A campaign or a bench may lease a pool several times.
+        return entry
+    leased = {
+        part["key"]
+        for part in parts
+        if part["status"] == RunStatus.RUNNING and part["stage"] not in _BEFORE_THE_LEASE
+    }
+    is_starting = time.time() - row["resumed_at"] < _SECONDS_TO_LEASE
+    return replace(entry, leased=frozenset(leased), is_starting=is_starting)
 
 
-def _entry(row: sqlite3.Row, pools: set[str], *, is_short: bool, can_yield: bool = False) -> Entry:
+def _entry(row: sqlite3.Row, pools: set[str], *, is_short: bool) -> Entry:
     return Entry(
         number=row["number"],
         author=row["author"],
@@ -91,5 +102,4 @@ def _entry(row: sqlite3.Row, pools: set[str], *, is_short: bool, can_yield: bool
         priority=row["priority"],
         is_short=bool(is_short),
         has_started=row["started_at"] is not None,
-        can_yield=can_yield,
     )

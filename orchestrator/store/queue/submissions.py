@@ -207,9 +207,9 @@ def add_submission(
 
 
 def unfinished_submissions(database: Database) -> list[sqlite3.Row]:
-    """Return the queued and running rows, each with `started_at` and `seconds_spent`."""
+    """Return the queued and running rows, with the times of their attempts."""
     return database.query(f"""
-        SELECT submissions.*, min(started_at) AS started_at,
+        SELECT submissions.*, min(started_at) AS started_at, max(started_at) AS resumed_at,
             total(seen_at - started_at) AS seconds_spent
         FROM submissions LEFT JOIN attempts ON submission = number
         WHERE status IN {UNFINISHED_SQL} GROUP BY number
