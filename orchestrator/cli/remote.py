@@ -111,7 +111,7 @@ def show_job(client: Client, document: Document, as_json: bool) -> None:
 
         console.print(bench_view(document), crop=False)
     elif typed := _typed(document):
-        console.print(full_view(typed), crop=False)
+        console.print(full_view(typed, with_paths=False), crop=False)
     elif job and job["error"]:
         console.print(f"error: {job['error']}", soft_wrap=True)
     if job:

@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from orchestrator.errors import InvalidValue
 
 # From onnx.proto: the numbers of the fields through which each message can hold a tensor.
 _CHILDREN = {
@@ -25,15 +26,15 @@ _LONGEST_NAME = 4096
 
 
 def external_data_files(path: Path) -> list[str]:
-    """Return the files that the model's tensors name, as far as it can be read.
-
-    Loading the model explains what is wrong with a damaged one.
-    """
-    found: dict[str, None] = {}
-    with suppress(OSError, ValueError), path.open("rb") as file:
-        for location in _Scanner(file).locations(path.stat().st_size):
-            found[location] = None
-    return list(found)
+    """Return the files that the model's tensors name. Raise InvalidValue unless all is read."""
+    try:
+        with path.open("rb") as file:
+            return list(dict.fromkeys(_Scanner(file).locations(size := path.stat().st_size)))
+    except OSError as error:
+        raise InvalidValue(f"cannot read {path}: {error.strerror}", "Check the path.") from None
+    except ValueError:
+        cause = f"{path} ({size:,} bytes) is cut short, or is not an ONNX model"
+        raise InvalidValue(cause, "Copy or export it again.") from None
 
 
 class _Scanner:

@@ -71,7 +71,7 @@ def _of_archive(path: Path) -> Format:
     try:
         with zipfile.ZipFile(path) as archive:
             names = {name.rpartition("/")[2] for name in archive.namelist()}
-    except zipfile.BadZipFile:
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
         raise InvalidValue(
             f"{path} is a zip archive that is cut short", "Copy or save it again."
         ) from None

@@ -60,9 +60,7 @@ def _load_external_data(path: Path, model: onnx.ModelProto, fetch: Fetch | None)
     entries = [{entry.key: entry.value for entry in each.external_data} for each in tensors]
     try:
         _check_size(path, sum(int(entry.get("length", 0)) for entry in entries))
-        for name in dict.fromkeys(entry["location"] for entry in entries):
-            if Path(name).is_absolute() or ".." in Path(name).parts:
-                raise ValueError(f"{quoted(name)} is outside the model's folder")
+        for name in data_files_of(model):
             if fetch:
                 fetch(name)
         for tensor, entry in zip(tensors, entries, strict=True):
@@ -78,9 +76,17 @@ def _load_external_data(path: Path, model: onnx.ModelProto, fetch: Fetch | None)
 
 
 def data_files_of(model: onnx.ModelProto) -> list[str]:
-    """Return the names of the files with the external data of a model that was read without it."""
-    entries = (entry for tensor in _every_tensor(model) for entry in tensor.external_data)
-    return list(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
+    """Return the names of the files with the external data of a model that was read without it.
+
+    Raise ValueError for a name outside the model's folder, since these files are read and sent.
+    """
+    tensors = (each for each in _every_tensor(model) if each.data_location == each.EXTERNAL)
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    names = list(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
+    for name in names:
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise ValueError(f"{quoted(name)} is outside the model's folder")
+    return names
 
 
 def _read_part(path: Path, entry: dict[str, str]) -> bytes:

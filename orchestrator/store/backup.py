@@ -16,6 +16,7 @@ from orchestrator.store.layout import DATABASE_FILE, ENTRIES, FOLDERS
 
 _MARK = b"A backup of a tvm-orchestrator store"
 _ATTEMPTS = 3
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError)
 _LEFT_OUT = ("scratch", "farm", "borrowed")  # Work in progress, and logs of no run.
 
 
@@ -34,7 +35,7 @@ def write_backup(home: Path, path: Path, scratch: Path) -> int:
 
 
 def is_a_backup(path: Path) -> bool:
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+    with suppress(*_DAMAGE), zipfile.ZipFile(path) as archive:
         return archive.comment == _MARK
     return False
 
@@ -56,7 +57,7 @@ def restore_backup(path: Path, home: Path) -> None:
             for entry in (*FOLDERS, DATABASE_FILE):
                 if (draft / entry).exists():
                     (draft / entry).rename(home / entry)
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is damaged: {error}", "Restore an earlier backup.") from None
     except OSError as error:
         remedy = "Check the paths, and that the disk has room."

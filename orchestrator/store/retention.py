@@ -43,6 +43,8 @@ def apply_retention(
         with database.transaction():  # Nothing is accepted meanwhile.
             unused = list(_old_uploads(database, now - retention.uploads))
             counts["uploads"] = _delete(unused, dry_run)
+            if not dry_run:
+                database.query("DELETE FROM uploads WHERE used_at < ?", [now - retention.uploads])
     if retention.results:
         counts["results"] = _delete(_old_results(database, now - retention.results), dry_run)
     if retention.cache:
@@ -66,11 +68,13 @@ def _old_uploads(database: Database, before: float) -> Iterator[Path]:
         for row in unfinished_submissions(database)
         for file in SubmissionRecord(database, row["number"]).request.files.values()
     }
+    recent = database.query("SELECT sha256 FROM uploads WHERE used_at >= ?", [before])
+    needed |= {row["sha256"] for row in recent}
     home = database.home
     for path in (*home.glob("uploads/*"), *home.glob(f"queue/*/{EXPORT_FILE}")):
         is_ours = len(path.name) == 64 or path.suffix == ".draft" or path.name == EXPORT_FILE
         with suppress(FileNotFoundError):
-            if is_ours and path.name not in needed and path.stat().st_ctime < before:
+            if is_ours and path.name not in needed and path.stat().st_mtime < before:
                 yield path
 
 

@@ -11,11 +11,14 @@ from onnx import helper, numpy_helper
 from pydantic import ValidationError
 
 from orchestrator.errors import InputError, InvalidValue, UnavailableError
-from orchestrator.models.external_data import external_data_files
-from orchestrator.models.onnx_file import read_onnx
+from orchestrator.models.onnx_file import data_files_of, read_onnx
+from orchestrator.runs.queue.checks import checks_of
 from orchestrator.runs.queue.loading import load_run
+from orchestrator.runs.queue.state import QueueState
 from orchestrator.spec.submission import Submission
+from orchestrator.store.queue.lookup import Found, find_job
 from orchestrator.store.queue.uploads import Uploads
+from tests.support.stored_modules import stored_run
 
 TINY = "model: {builtin: tiny}\n"
 
@@ -155,11 +158,62 @@ def test_external_data_must_be_in_the_upload_wherever_the_tensor_is(send, tmp_pa
     assert send({"net.onnx": model_with("w.data", place), "w.data": bytes(16)}).id == "job-1"
 
 
-def test_a_damaged_model_has_no_external_data(tmp_path):
-    whole = model_with("w.data")
-    for content in (b"", whole[: len(whole) // 2], b"\xff" * 64, bytes(1 << 20)):
-        (path := tmp_path / "net.onnx").write_bytes(content)
-        assert external_data_files(path) == []
+def test_a_model_that_cannot_be_checked_to_its_end_is_refused(send):
+    whole, unknown_group = model_with(), b"\xa3\x06\xa4\x06"
+    later_zip = torch_file("a").replace(b"PK\1\2\x14\3\x14", b"PK\1\2\x14\3\xff")
+    for content in (whole[:40], whole + unknown_group, b"\xff" * 64, bytes(999), later_zip):
+        with pytest.raises(InputError, match="cut short"):
+            send({"net.onnx": content})
+
+
+def test_a_baseline_is_sent_no_file_that_its_model_merely_mentions(tmp_path):
+    model = onnx.load_model_from_string(model_with())
+    model.graph.initializer[0].external_data.add(key="location", value=str(tmp_path / "secret"))
+    assert data_files_of(model) == []
+    model.graph.initializer[0].data_location = onnx.TensorProto.EXTERNAL
+    model.graph.initializer[0].external_data.add(key="location", value="w.data")
+    with pytest.raises(ValueError, match="outside the model's folder"):
+        data_files_of(model)
+
+
+def test_jobs_share_a_run_only_if_they_are_checked_alike(send, intake, tmp_path):
+    def checks(keys, **files):
+        request = send({"job.yaml": f"model: {{builtin: tiny{keys}", **files}, "admin").request
+        intake.limit(queue=99, queue_per_user=99)
+        Uploads(intake.database.home).lay_out(request.files, root := tmp_path / request.digest)
+        job = load_run(request, request.work, root, intake.inventory, is_admin=True)
+        return checks_of(job, request, root)
+
+    assert checks("}\ntuning: {trials: 9}\nmeasure: {repeat: 9}") == []
+    samples = checks(", samples: here}", **{"here/a.npy": "1"})
+    assert checks(", samples: there}", **{"there/a.npy": "1", "other": "2"}) == samples
+    different = [
+        samples,
+        checks(", samples: here}", **{"here/a.npy": "2"}),
+        checks(", samples: here, labels: a.csv}", **{"here/a.npy": "1", "a.csv": ""}),
+        checks(", inputs: {input: {range: [0, 9]}}}"),
+        checks("}\nverify: {rtol: 0}"),
+        checks("}\nverify: {max_accuracy_drop: 1%}"),
+    ]
+    assert all(different) and len(set(map(repr, different))) == len(different)
+
+
+def test_a_name_cannot_take_over_an_id(send, intake):
+    run = stored_run(intake.database, "net", b"weights")
+    for name in (run.id, "job-9"):
+        send({"job.yaml": f"{TINY}name: {name}"}, "bob")
+    assert find_job(intake.database, run.id, "ann") == Found(None, run)
+    with pytest.raises(InputError, match="no job or run 'job-9'"):
+        find_job(intake.database, "job-9", "ann")
+
+
+def test_a_job_whose_run_is_busy_is_not_due(send, intake):
+    run, job = stored_run(intake.database, "net", b"weights"), send({"job.yaml": TINY})
+    job.begin_attempt()
+    job.wait_for_run(run.id)
+    with run.lock.held():
+        assert QueueState.read(intake.database).due == []
+    assert [each.has_started for each in QueueState.read(intake.database).due] == [False]
 
 
 @pytest.mark.parametrize(

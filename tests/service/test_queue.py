@@ -132,6 +132,7 @@ def test_each_role_may_do_its_part_and_each_action_has_its_author(service, submi
         assert [service.ask(user, path, "POST").status for user in (None, "viewer")] == [401, 403]
     assert service.ask("ann", "/api/devices/b/drain", "POST").status == 403
     assert service.ask("ann", "/api/audit").status == 403
+    assert service.ask("ann", f"/api/jobs/{job}/log?offset={2**48 - 1}").json["text"] == ""
 
     with service.client("bob") as bob, service.client("admin") as admin:
         with pytest.raises(api.InputError, match=f"{job} is ann's"):

@@ -61,10 +61,12 @@ def test_a_client_elsewhere_gets_a_verified_module_and_a_colleague_needs_no_tria
             first = answer("ann", "submit", "net.yaml", "--wait")
             uploads = {path: path.stat().st_ino for path in service.home.glob("uploads/*")}
             second = client("bob", "submit", "net.yaml", "--wait")
+            write_job(laptop, "strict", model={"path": "net.onnx"}, verify={"rtol": 0, "atol": 0})
+            assert client("bob", "submit", "strict.yaml", "--trials=0", "--wait").returncode == 1
             exported = answer("viewer", "export", first["run"], "out")
             kit = answer("ann", "export", "net", "kit", "--format=c")
             answer("ann", "report", "net", "-o", "report.md")
-            assert {path: path.stat().st_ino for path in service.home.glob("uploads/*")} == uploads
+            assert {path: path.stat().st_ino for path in uploads} == uploads
 
     [result] = first["results"]
     assert (first["status"], result["verified"], result["trials"]["total"]) == (

@@ -1,5 +1,6 @@
 """Retention and backups."""
 
+import os
 import threading
 import time
 import zipfile
@@ -46,6 +47,20 @@ def test_retention_deletes_only_what_is_old_and_unused(intake, tmp_path, monkeyp
     assert [path.parts[-3] for path in home.glob("runs/*/*/result-*")] == [held.id]
     assert old.pool_runs[0].trial_counts() == trials and old.pool_runs[0].result()
     assert (cache / "toolchains/relay/python").exists()
+
+
+def test_a_submission_renews_an_upload_and_a_backup_does_not(intake, tmp_path):
+    jobs = [write_job(tmp_path, name) for name in ("again", "once")]
+    for job in jobs:
+        intake.submit(job).cancel("ann")
+    intake.database.query("UPDATE uploads SET used_at = 0")
+    uploads = intake.database.home / "uploads"
+    for path in uploads.iterdir():
+        os.utime(path, (0, 0))
+    intake.submit(jobs[0]).cancel("ann")
+    write_backup(intake.database.home, tmp_path / "backup.zip", tmp_path)
+    apply_retention(intake.database, Retention(None, DAY, None, None))
+    assert [path.read_text() for path in uploads.iterdir()] == [jobs[0].read_text()]
 
 
 def test_by_default_no_result_is_deleted(tmp_path, monkeypatch):

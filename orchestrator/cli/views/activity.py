@@ -19,12 +19,14 @@ _ROWS_AROUND_JOBS = 7
 _LEAST_ROWS_FOR_A_RUN = 11
 
 
-def full_view(document: RunOrCampaign) -> RenderableType:
+def full_view(document: RunOrCampaign, *, with_paths: bool = True) -> RenderableType:
     """Return the view that `status ID` prints."""
     if isinstance(document, CampaignDocument):
         return campaign_view(document)
     is_running = document.status in UNFINISHED
-    return progress_view(document, rows=1000) if is_running else run_view(document)
+    if is_running:
+        return progress_view(document, rows=1000)
+    return run_view(document, with_paths=with_paths)
 
 
 def live_view(document: RunOrCampaign, rows: int) -> RenderableType:

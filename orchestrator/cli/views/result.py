@@ -20,11 +20,15 @@ from orchestrator.store.results import DeviceTimes, VariantResult
 from orchestrator.store.status import RunStatus
 
 
-def run_view(run: RunDocument, *, with_errors: bool = True) -> RenderableType:
+def run_view(
+    run: RunDocument, *, with_errors: bool = True, with_paths: bool = True
+) -> RenderableType:
     heading = Text.assemble((run.run, "bold"), " ", words.state(run.status))
     blocks: list[RenderableType] = [*verdict_lines(run), heading]
     for result in run.results:
         blocks += [Text(), *_pool(result)]
+        if with_paths and result.module:
+            blocks.append(words.unbroken(_where(result, Path(result.module))))
         if with_errors and result.error:
             blocks.append(words.unbroken(f"error: {result.error}", "red"))
     return Group(*blocks)
@@ -93,10 +97,12 @@ def _pool(result: PoolResult) -> Iterator[RenderableType]:
         )
     yield from baseline_remarks(result)
     yield from (Text(note, "yellow") for note in result.notes)
+
+
+def _where(result: PoolResult, module: Path) -> str:
     if result.variants:
-        yield words.unbroken(f"Modules and their weights: {Path(result.module).parent}")
-    else:
-        yield words.unbroken(f"Module ({result.selected}): {result.module}")
+        return f"Modules and their weights: {module.parent}"
+    return f"Module ({result.selected}): {module}"
 
 
 def _comparison(figures: PoolResult | VariantResult) -> Iterator[RenderableType]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from orchestrator.runs.allocation import Allocation
@@ -13,7 +13,7 @@ from orchestrator.runs.campaign.notify import Notifier
 from orchestrator.runs.campaign.summary import summary_text
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.heartbeat import periodic_write
-from orchestrator.runs.job.run import JobRun, exit_status_of, overall_status
+from orchestrator.runs.job.run import JobRun, Sharing, exit_status_of, overall_status
 from orchestrator.runs.scheduler.executor import ScheduledJob, run_concurrently
 from orchestrator.spec.campaign.campaign import Campaign, Member
 from orchestrator.spec.inventory.inventory import Inventory
@@ -38,6 +38,7 @@ class CampaignRun:
     database: Database
     fresh: bool = False
     emulate: bool = False
+    sharing: Sharing = field(default_factory=Sharing)
 
     def run(self, context: RunContext) -> CampaignOutcome:
         campaign = self.campaign
@@ -86,7 +87,7 @@ class CampaignRun:
         has_begun: bool,
     ) -> ScheduledJob[JobEnd]:
         fresh = bool(record.row["fresh"]) and not has_begun
-        run = JobRun(member.job, self.inventory, self.database, fresh, self.emulate)
+        run = JobRun(member.job, self.inventory, self.database, fresh, self.emulate, self.sharing)
         job = CampaignJob(run, record, context.labelled(member.job.name))
         requirements = requirements_of(member, self.inventory, self.emulate)
         return ScheduledJob(

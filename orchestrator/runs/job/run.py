@@ -1,7 +1,8 @@
 """Runs a job: plans its pools, finds the run to resume, and runs the job on each pool."""
 
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -51,12 +52,22 @@ class JobOutcome:
 
 
 @dataclass(frozen=True)
+class Sharing:
+    """How a job shares runs with those of other users. The default is for one's own store."""
+
+    checks_of: Callable[[Job], Sequence[object]] = lambda _: ()
+    """Returns what else must be equal for two jobs to have one run."""
+    waits_for_its_run: bool = False
+
+
+@dataclass(frozen=True)
 class JobRun:
     job: Job
     inventory: Inventory
     database: Database
     fresh: bool = False
     emulate: bool = False
+    sharing: Sharing = Sharing()
 
     def run(self, context: RunContext, allocation: Allocation) -> JobOutcome:
         """Run the job. Raises if no pool can start, and returns later errors in the outcome."""
@@ -74,6 +85,9 @@ class JobRun:
                     note_failed_start(self.database, self.job.name, model_digest, failure.cause)
                 raise
             run = self._find_run(model_digest)
+            while self.sharing.waits_for_its_run and run.lock.is_held:
+                context.stop_if_asked()
+                time.sleep(1)
             stack.enter_context(run.lock.held())
             run.begin(self.job.name)
             run.update(model_name=self.job.model.label)
@@ -123,9 +137,10 @@ class JobRun:
         pools = [(pool.key, str(self._request(pool).declared_target)) for pool in job.pools]
         # Options at their defaults add nothing, so that a new one never orphans a stored run.
         graph = job.graph.model_dump(exclude_defaults=True)
+        options = [*graph.items(), *self.sharing.checks_of(job)]
         return resume_or_create(
             self.database,
-            digest([model_digest, job.tuning.tuner, pools, self.emulate, *graph.items()]),
+            digest([model_digest, job.tuning.tuner, pools, self.emulate, *options]),
             name=job.name,
             model=model_digest,
             tuner=job.tuning.tuner,

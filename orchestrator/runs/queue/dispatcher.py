@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -80,6 +81,9 @@ class Dispatcher:
             except (OrchestratorError, OSError) as error:  # Such as a full disk, or an edit.
                 if said != (said := str(error)):
                     self._say(f"no job can start: {error}")
+            except Exception:  # noqa: BLE001 (a service that starts nothing must not seem well)
+                traceback.print_exc()
+                os._exit(1)
             self._woken.wait(_TICK_WITH_ORPHANS if self._has_orphans else _TICK_SECONDS)
 
     def _dispatch(self) -> None:

@@ -59,7 +59,7 @@ def uploaded(written: str, root: Path) -> Path:
 
 def without_root(text: str, root: Path) -> str:
     """Return a message with each uploaded file under the name that its user knows."""
-    return text.replace(f"{root}/", "")
+    return text.replace(f"{root}/", "").replace(str(root), ".")
 
 
 def _input(text: str, root: Path) -> str:

@@ -5,6 +5,7 @@ import shutil
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator.errors import OrchestratorError, RunError, SeveralErrors
@@ -13,7 +14,8 @@ from orchestrator.runs.bench.run import Bench
 from orchestrator.runs.campaign.run import CampaignRun
 from orchestrator.runs.deploy.export_archive import write_export_archive
 from orchestrator.runs.deploy.selection import DeviceSelector
-from orchestrator.runs.job.run import JobRun
+from orchestrator.runs.job.run import JobRun, Sharing, exit_status_of
+from orchestrator.runs.queue.checks import checks_of
 from orchestrator.runs.queue.loading import load_bench, load_run, without_root
 from orchestrator.runs.queue.worker import Attempt
 from orchestrator.runs.scratch import scratch_folder
@@ -23,13 +25,15 @@ from orchestrator.spec.inventory.inventory import Inventory, load_inventory
 from orchestrator.spec.job.job import Job
 from orchestrator.spec.submission import BenchWork, ExportWork, Submission
 from orchestrator.store.campaign_documents import campaign_document
+from orchestrator.store.campaigns import CampaignRecord
 from orchestrator.store.documents import run_document
 from orchestrator.store.files import replacing
 from orchestrator.store.queue.submissions import EXPORT_FILE, Outcome
 from orchestrator.store.queue.uploads import Uploads
-from orchestrator.store.run_lock import AlreadyRunning
 from orchestrator.store.runs import RunRecord
 from orchestrator.store.status import RunStatus
+
+_HAS_RESULTS = (RunStatus.SUCCEEDED, RunStatus.PARTIAL)
 
 
 def perform(attempt: Attempt) -> Outcome:
@@ -58,37 +62,39 @@ def _perform(attempt: Attempt, request: Submission, root: Path) -> Outcome:
     # The author's role was checked when the submission was accepted.
     loaded = load_run(request, work, root, inventory, is_admin=True)
     fresh = work.fresh and attempt.record.work is None
+    # A single job whose run is busy goes back to the queue, where it holds no pool.
+    sharing = Sharing(partial(checks_of, request=request, root=root), isinstance(loaded, Campaign))
     if isinstance(loaded, Campaign):
-        return _run_campaign(attempt, loaded, inventory, fresh)
-    return _run_job(attempt, loaded, inventory, fresh)
+        return _run_campaign(attempt, loaded, inventory, fresh, sharing)
+    return _run_job(attempt, loaded, inventory, fresh, sharing)
 
 
-def _run_job(attempt: Attempt, job: Job, inventory: Inventory, fresh: bool) -> Outcome:
+def _run_job(
+    attempt: Attempt, job: Job, inventory: Inventory, fresh: bool, sharing: Sharing
+) -> Outcome:
     # A deadline would replace the default number of trials, which is to stay.
     job = job.with_overrides(trials=job.tuning.trial_budget)
-    work, context = JobRun(job, inventory, attempt.record.database, fresh), attempt.context
-    while True:
-        try:
-            ended = work.run(context, Allocation(finish_by=time.time() + attempt.seconds_left))
-            break
-        except AlreadyRunning as other:
-            context.log(f"waiting for {other.lock.id}, which is the same run, to end")
-            while other.lock.is_held:
-                context.stop_if_asked()
-                time.sleep(1)
+    work = JobRun(job, inventory, attempt.record.database, fresh, sharing=sharing)
+    ended = work.run(attempt.context, Allocation(finish_by=time.time() + attempt.seconds_left))
     error = str(SeveralErrors(ended.errors)) if ended.errors else None
     return Outcome(ended.status, ended.exit_status, run_document(ended.run).as_json(), error)
 
 
 def _run_campaign(
-    attempt: Attempt, campaign: Campaign, inventory: Inventory, fresh: bool
+    attempt: Attempt, campaign: Campaign, inventory: Inventory, fresh: bool, sharing: Sharing
 ) -> Outcome:
     record = attempt.record
+    earlier = record.work
+    # It may have ended just before a power cut, and would otherwise start anew.
+    if isinstance(earlier, CampaignRecord) and earlier.row["status"] in _HAS_RESULTS:
+        document = campaign_document(earlier)
+        return Outcome(document.status, exit_status_of(document.status, ()), document.as_json())
     deadline = campaign.ends_at(record.row["submitted_at"]) if campaign.until else None
     if deadline and deadline < time.time():
         attempt.context.log("its deadline has passed, so its jobs only build from stored records")
         campaign = replace(campaign, until=None, time=1)
-    ended = CampaignRun(campaign, inventory, record.database, fresh).run(attempt.context)
+    work = CampaignRun(campaign, inventory, record.database, fresh, sharing=sharing)
+    ended = work.run(attempt.context)
     document = campaign_document(ended.campaign_record)
     return Outcome(document.status, ended.exit_status, document.as_json())
 

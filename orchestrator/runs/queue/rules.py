@@ -57,12 +57,12 @@ def checked_data_files(model: Path) -> list[Path]:
     at: Keys = ("model", "path")
     try:
         kind = format_of(model)
+        names = external_data_files(model) if kind == "onnx" else []
     except InvalidValue as invalid:
         raise InvalidValue(invalid.cause, invalid.remedy, at) from None
     if kind not in ("onnx", "tflite"):
         cause = f"{model} is a PyTorch file, which the service refuses since loading one runs code"
         raise InvalidValue(cause, _EXPORT, at)
-    names = external_data_files(model) if kind == "onnx" else []
     remedy = "Keep the data file beside the model, under the name that it was exported with."
     for name in names:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:

@@ -14,6 +14,7 @@ from orchestrator.runs.scheduler.time_budget import Requirements
 from orchestrator.spec.inventory.inventory import Inventory
 from orchestrator.store.database import Database
 from orchestrator.store.queue.submissions import recent_use, unfinished_submissions
+from orchestrator.store.runs import RunRecord
 from orchestrator.store.status import UNFINISHED, RunStage, RunStatus
 
 _FAIR_SHARE_WINDOW = 86400
@@ -30,6 +31,8 @@ class QueueState:
     waiting: list[Entry]
     """In the order in which they are considered."""
     running: list[Entry]
+    due: list[Entry]
+    """The waiting entries, but for those that pause or whose run somebody else has."""
     rows: Mapping[int, sqlite3.Row]
 
     @classmethod
@@ -45,13 +48,14 @@ class QueueState:
                 pools = {key for keys in json.loads(row["pools"]).values() for key in keys}
                 waiting.append(_entry(row, pools, is_short=row["is_short"] and has_quota))
         used = recent_use(database, _FAIR_SHARE_WINDOW)
-        return cls(in_order(waiting, running, used), running, rows)
+        waiting = in_order(waiting, running, used)
+        due = [each for each in waiting if _is_due(database, rows[each.number])]
+        return cls(waiting, running, due, rows)
 
-    @property
-    def due(self) -> list[Entry]:
-        """The waiting entries that are not pausing before another attempt."""
-        now = time.time()
-        return [each for each in self.waiting if self.rows[each.number]["not_before"] <= now]
+
+def _is_due(database: Database, row: sqlite3.Row) -> bool:
+    is_busy = row["run"] and RunRecord(database, row["run"]).lock.is_held
+    return row["not_before"] <= time.time() and not is_busy
 
 
 def overlap_in(inventory: Inventory) -> Overlap:

@@ -21,7 +21,7 @@ from orchestrator.runs.heartbeat import periodic_write
 from orchestrator.spec.reader.durations import format_duration
 from orchestrator.store.database import Database, DiskFullError, StoreError
 from orchestrator.store.queue.submissions import Outcome, SubmissionRecord
-from orchestrator.store.run_lock import RunLock
+from orchestrator.store.run_lock import AlreadyRunning, RunLock
 from orchestrator.store.status import RunStatus
 
 _POLL_SECONDS = 0.2
@@ -69,7 +69,8 @@ class _Worker:
         with periodic_write("attempt", _HEARTBEAT_SECONDS, lambda _: self._record.beat()):
             outcome = self._supervise(_in_a_thread(perform, attempt))
         shutil.rmtree(self._record.files_folder, ignore_errors=True)
-        self._store(outcome)
+        if outcome:
+            self._store(outcome)
 
     def _stop_with_the_service(self) -> None:
         def wait_for_the_end(pipe: int) -> None:
@@ -85,7 +86,8 @@ class _Worker:
             self._record.update(run=lock.id)
         self._started.append(lock)
 
-    def _supervise(self, result: Future[Outcome]) -> Outcome:
+    def _supervise(self, result: Future[Outcome]) -> Outcome | None:
+        """Return how the work ended, or None if that is stored already."""
         interrupt = self._context.interrupt
         while wait([result], _POLL_SECONDS).not_done and not interrupt.is_set():
             with suppress(StoreError):  # The work itself reports that.
@@ -100,6 +102,10 @@ class _Worker:
             if result.done():
                 raise
             return Outcome(RunStatus.INTERRUPTED, Stopped.exit_status)
+        except AlreadyRunning as other:
+            self._context.log(f"waiting for {other.lock.id}, which is the same run, to end")
+            self._record.wait_for_run(other.lock.id)
+            return None
         except DiskFullError as error:  # It would fail every job in the queue.
             self._context.log(f"error: {error}")
             return Outcome(RunStatus.QUEUED, error.exit_status)

@@ -56,6 +56,9 @@ CREATE TABLE submission_texts (
     document TEXT
 );
 
+-- When each upload was last part of a submission. The files are named by their hashes.
+CREATE TABLE uploads (sha256 TEXT PRIMARY KEY, used_at REAL NOT NULL) WITHOUT ROWID;
+
 CREATE TABLE idempotency_keys (
     author TEXT NOT NULL,
     key TEXT NOT NULL,

@@ -1,6 +1,7 @@
 """Finds what a user of the service means by an id or a name."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.errors import InputError, RunError, quoted
@@ -40,25 +41,28 @@ def find_job(
 ) -> Found:
     """Find a submission, a run or a campaign. A name means the user's own before anybody else's.
 
-    A run's id leads to a submission only while that is unfinished, since a run may have many.
+    An id is never taken for a name. A run's id leads to a submission only while that is
+    unfinished, since a run may have many.
     """
     match = re.fullmatch(f"{ID_PREFIX}([0-9]{{1,15}})", wanted)
     sql = f"""
         SELECT number FROM submissions
         WHERE number = :number OR (run = :it AND status IN {UNFINISHED_SQL})
-            OR (name = :it AND kind IN ('job', 'campaign'))
+            OR (name = :it AND kind IN ('job', 'campaign') AND :number IS NULL
+                AND :it NOT IN (SELECT id FROM runs UNION ALL SELECT id FROM campaigns))
         ORDER BY number IS :number DESC, :prefer AND status IN {UNFINISHED_SQL} DESC,
-            author = :user DESC, number DESC LIMIT 1
+            author = :user DESC, run IS :it AND status = 'running' DESC, number DESC LIMIT 1
     """
     given = {"number": match and int(match[1]), "it": wanted, "user": user}
     if row := database.one(sql, {**given, "prefer": prefer_unfinished}):
         submission = SubmissionRecord(database, row["number"])
         return Found(submission, submission.work)
-    try:
-        return Found(None, find_run_or_campaign(database, wanted, prefer_running=prefer_unfinished))
-    except InputError:
-        remedy = "`orchestrate status --server URL` lists them."
-        raise InputError(f"the service has no job or run {quoted(wanted)}", remedy) from None
+    with suppress(InputError):
+        work = find_run_or_campaign(database, wanted, prefer_running=prefer_unfinished)
+        if work.id == wanted or not match:
+            return Found(None, work)
+    remedy = "`orchestrate status --server URL` lists them."
+    raise InputError(f"the service has no job or run {quoted(wanted)}", remedy)
 
 
 def find_run_with_modules(database: Database, wanted: str, user: str) -> tuple[RunRecord, str]:
@@ -70,7 +74,6 @@ def find_run_with_modules(database: Database, wanted: str, user: str) -> tuple[R
         raise InputError(f"{quoted(wanted)} is a campaign", f"Name one of its runs: {runs}.")
     if not found.submission or wanted == work.id:
         return find_run_to_use(database, wanted), work.row["name"]
-    # The run's result may be from somebody else's job, with other checks.
     row = found.submission.row
     if row["status"] not in (RunStatus.SUCCEEDED, RunStatus.PARTIAL):
         remedy = f"Its run {work.id} may have a module from another job: name that to use it."
@@ -81,7 +84,10 @@ def find_run_with_modules(database: Database, wanted: str, user: str) -> tuple[R
 def owner_of(work: RunRecord | CampaignRecord) -> str | None:
     """Return the author of the running submission that a run or a campaign is part of."""
     sql = """SELECT author FROM submissions WHERE status = 'running'
-        AND run IN (SELECT :it UNION SELECT campaign FROM campaign_jobs WHERE run = :it)"""
+        AND run IN (
+            SELECT :it UNION
+            SELECT campaign FROM campaign_jobs WHERE run = :it AND campaign_jobs.status = 'running'
+        )"""
     row = work.database.one(sql, {"it": work.id})
     return row["author"] if row else None
 

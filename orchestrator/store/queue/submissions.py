@@ -120,6 +120,12 @@ class SubmissionRecord:
             elif row["status"] == RunStatus.RUNNING:
                 self.update(status=RunStatus.QUEUED, **columns)
 
+    def wait_for_run(self, run: str) -> None:
+        """Go back to the queue as if never started, until somebody else has left this run."""
+        if self.row["run"] is None:
+            self.database.query("DELETE FROM attempts WHERE submission = ?", [self.number])
+        self.requeue(run=run)
+
     def finish(self, outcome: Outcome) -> None:
         with self.database.transaction():
             self._end(outcome)
@@ -195,6 +201,9 @@ def add_submission(
         record = SubmissionRecord(database, database.query("SELECT last_insert_rowid()")[0][0])
         text = request.model_dump_json()
         database.insert("submission_texts", submission=record.number, request=text)
+        sql = "INSERT OR REPLACE INTO uploads SELECT value, ? FROM json_each(?)"
+        hashes = [file.sha256 for file in request.files.values()]
+        database.query(sql, [time.time(), json.dumps(hashes)])
         detail = f"the {needs.kind} {needs.name}, with priority {request.priority}"
         record_action(database, author, "submit", record.id, detail)
         record.lock.folder.mkdir(parents=True, exist_ok=True)

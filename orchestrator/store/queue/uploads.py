@@ -37,10 +37,7 @@ class Uploads:
             raise UnavailableError("the service's disk has no room for this upload", remedy)
 
     def lay_out(self, files: Mapping[str, UploadedFile], root: Path) -> None:
-        """Link each file into `root` under its name. One that is not here yet is left empty.
-
-        A link changes the upload's ctime, by which retention knows its last use.
-        """
+        """Link each file into `root` under its name. One that is not here yet is left empty."""
         root.mkdir(parents=True, exist_ok=True)
         for name, file in files.items():
             try:

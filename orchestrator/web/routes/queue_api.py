@@ -1,5 +1,6 @@
 """The routes that read the service's queue. A job is named as on the command line."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -57,7 +58,7 @@ def log(
     will_grow = submission.row["status"] in UNFINISHED if submission else lock.is_held
     if lock.log_path.exists():
         with lock.log_path.open("rb") as file:
-            file.seek(offset)
+            file.seek(min(offset, file.seek(0, os.SEEK_END)))
             data = file.read(_CHUNK_BYTES)
     data = data[: data.rfind(b"\n") + 1] or data
     text = data.decode(errors="replace")
@@ -91,7 +92,7 @@ def export(
             write_export_archive(run, options, file)
         record_action(service.database, user.name, "download", name)
         unless_sent.pop_all()
-    headers = {**disposition(f"{name}.zip"), "Content-Length": str(file.seek(0, 2))}
+    headers = {**disposition(f"{name}.zip"), "Content-Length": str(file.seek(0, os.SEEK_END))}
     return StreamingResponse(_chunks(file), media_type="application/zip", headers=headers)
 
 
