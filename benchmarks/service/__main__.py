@@ -1,14 +1,15 @@
-"""Measures the service. Its jobs here are SYNTHETIC: real worker processes that only sleep."""
+"""Measures the service. In `kills` and `steady` its jobs are SYNTHETIC: they only sleep."""
 
 import argparse
 import json
 import tempfile
 from pathlib import Path
 
+from benchmarks.service.handover import measure_handover
 from benchmarks.service.queue import run_queue
 from benchmarks.service.uploads import measure_uploads
 
-_CASES = ("kills", "steady", "uploads")
+_CASES = ("kills", "steady", "handover", "uploads")
 
 
 def main() -> None:
@@ -21,6 +22,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             if case == "uploads":
                 figures = measure_uploads(Path(name))
+            elif case == "handover":
+                figures = measure_handover(Path(name))
             else:
                 kills = 20 if case == "kills" else 0
                 figures = run_queue(Path(name), options.jobs, options.seconds, kills)
