@@ -39,8 +39,7 @@ def recovery_advice(home: Path) -> str:
         ]
     present = " ".join(name for name in ENTRIES if (home / name).exists())
     lines += [
-        f"To recover the trials, restore {DATABASE_FILE} from a backup, and delete any -wal file"
-        " beside it. Without a backup, set the store aside and start a new one:",
+        "Set the store aside, and then `orchestrate restore` a backup or start a new store:",
         f"  cd {shlex.quote(str(home))} && mv {present} $(mktemp -d damaged-XXXX)",
         "`bench`, `infer` and `api.load` then take each module's folder, and `records import` takes"
         " the records of earlier exports.",
