@@ -20,7 +20,8 @@ def scratch_folder(home: Path) -> Iterator[Path]:
     # The user may have had a folder called scratch here, with files of their own.
     for folder in [lock.parent for lock in root.glob("tmp????????/lock")]:
         with suppress(OSError):
-            is_old = time.time() - folder.stat().st_mtime > _TIME_TO_TAKE_THE_LOCK
+            # By its lock, since a process that was killed just now kept the folder itself fresh.
+            is_old = time.time() - (folder / "lock").stat().st_mtime > _TIME_TO_TAKE_THE_LOCK
             if is_old and not RunLock(folder.name, folder).is_held:
                 shutil.rmtree(folder)
     folder = Path(tempfile.mkdtemp(dir=root))

@@ -61,6 +61,15 @@ def test_a_folder_that_another_user_put_there_is_refused(home):
         Database(home)
 
 
+def test_the_scratch_folder_of_a_run_that_was_killed_just_now_is_swept(tmp_path):
+    (left := tmp_path / "scratch/tmp12345678").mkdir(parents=True)
+    (left / "lock").touch()
+    os.utime(left / "lock", (0, 0))
+    (left / "kernel1.so").touch()
+    with scratch_folder(tmp_path):
+        assert not left.exists()
+
+
 def test_the_user_s_own_scratch_folder_is_not_swept(tmp_path):
     kept = tmp_path / "scratch/experiment"
     kept.mkdir(parents=True)
