@@ -42,5 +42,5 @@ def bench(
     )
     selector = DeviceSelector(inventory_at(devices))
     with Database() as database, scratch_folder(database.home) as scratch:
-        owner = SessionOwner.for_command("bench", database, logging_context())
+        owner = SessionOwner.for_command(options.purpose, database, logging_context())
         return {"schema_version": SCHEMA_VERSION, **Bench(options, selector, owner, scratch).run()}

@@ -184,7 +184,7 @@ def _measure(
     from orchestrator.cli.session import module_command
     from orchestrator.runs.bench.run import Bench
 
-    with module_command("bench", devices, emulate) as (selector, owner, scratch):
+    with module_command(options.purpose, devices, emulate) as (selector, owner, scratch):
         work = Bench(options, selector, owner, scratch)
         return work.run(), work.error
 

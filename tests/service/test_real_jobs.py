@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from orchestrator.runs.export_contents import exported_files
 from tests.support.certificates import write_certificate
-from tests.support.command import COMMAND, QUICK_MEASURE, write_inventory, write_job
+from tests.support.command import COMMAND, QUICK_MEASURE, orchestrate, write_inventory, write_job
 from tests.support.dashboard import browser
 from tests.support.namespaces import namespace
 from tests.support.networks import residual_network
@@ -113,12 +113,13 @@ def test_a_bench_interrupts_a_night_of_tuning_which_also_outlives_the_service(tm
         service.start()
         wait_for(lambda: "".join(ann.logs(job)).count("resumed") == 4)
         resumes()
+        beside = "bench", model, "--repeat=1", "--min-repeat-ms=1"
+        orchestrate(*beside, cwd=tmp_path, env=service.env)
         ended = ann.cancel(job)
         log = "".join(ann.logs(job))
-        page = service.ask("viewer", f"/runs/{run['run']}").text
-    assert log.count("making way for a short job") == 1
+    assert log.count("making way for a short job") == 2
     assert (ended["status"], ended["submission"]["exit_status"]) == ("interrupted", 130)
-    assert "Cancelled by ann" in page
+    assert ended["submission"]["cancelled_by"] == "ann"
     counts = "SELECT count(DISTINCT run), count(DISTINCT workload || fingerprint) FROM trials"
     assert stored(service.home, counts) == [(1, trials())]
     assert len(stored(service.home, "SELECT id FROM campaigns")) == 1
@@ -163,7 +164,9 @@ def test_a_model_is_dropped_into_a_browser_followed_and_downloaded(tmp_path):
             page.set_viewport_size({"width": 320, "height": 640})
             page.goto(address)
             assert page.evaluate("document.documentElement.scrollWidth") <= 320
-        bob.cancel(blocker["submission"]["id"])
+        run = wait_for(lambda: bob.status(blocker["run"])["submission"]["run"])
+        bob.cancel(run)
+        assert "Cancelled by bob" in service.ask("viewer", f"/runs/{run}").text
 
         expect(link := page.get_by_role("link", name="Download")).to_be_visible(**SLOW)
         expect(page.locator("main")).to_contain_text("It measured 2 trials")

@@ -8,6 +8,9 @@ from orchestrator.errors import InputError, InvalidValue, quoted
 from orchestrator.spec.job.settings import Measure
 from orchestrator.spec.reader.durations import parse_duration
 
+SHORT_BENCH = "bench"
+
+_LONGEST_SHORT_BENCH = 600
 _GATE_SECONDS = 300
 _MIN_REPEAT_MS = 200
 # The shorter two timings are, the less drift comes between them.
@@ -25,6 +28,22 @@ class BenchOptions:
     """The gate's limit, as a share."""
     gate_seconds: float
     duration: float | None
+
+    @property
+    def budget_seconds(self) -> float:
+        timing = len(self.modules) * self.measure.repeat * self.measure.min_repeat_ms / 1000
+        gate = 0 if self.max_slowdown is None else self.gate_seconds
+        return timing + gate + (self.duration or 0)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the service's tuning jobs make way for it."""
+        return self.budget_seconds <= _LONGEST_SHORT_BENCH
+
+    @property
+    def purpose(self) -> str:
+        """What its leases and heartbeats are said to be for."""
+        return SHORT_BENCH if self.is_short else f"long {SHORT_BENCH}"
 
 
 def bench_options(

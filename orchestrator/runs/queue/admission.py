@@ -35,8 +35,6 @@ from orchestrator.store.queue.tokens import Identity
 from orchestrator.store.queue.uploads import Uploads
 from orchestrator.store.usable_results import results_of
 
-LONGEST_SHORT_JOB = 600
-
 
 class FilesMissing(Exception):
     """Nothing is wrong with a submission so far, but these contents have yet to be uploaded."""
@@ -114,12 +112,13 @@ class Admission:
                 modules.append(run.id)
                 names.append(name)
         work = work.model_copy(update={"modules": tuple(modules)})
-        seconds = estimates.of_bench(load_bench(work, root))
-        if cause := self.limits.why_too_long(seconds):
+        options = load_bench(work, root)
+        if cause := self.limits.why_too_long(options.budget_seconds):
             raise InputError(cause, "Ask for less time, or fewer repeats.")
         pools = self._named_pools(work.on) or pools or [self._default_pool()]
         name = f"bench {', '.join(names)}"[:100]
-        return work, Needs("bench", name, {name: pools}, seconds, seconds <= LONGEST_SHORT_JOB)
+        seconds = estimates.START_AND_FINISH + options.budget_seconds
+        return work, Needs("bench", name, {name: pools}, seconds, options.is_short)
 
     def _pools_of_file(self, path: Path) -> list[str]:
         """Check a file to time, and return the pools that it was tuned for."""

@@ -21,7 +21,7 @@ from orchestrator.errors import OrchestratorError, RunError
 from orchestrator.runs.queue.inventory_file import InventoryFile
 from orchestrator.runs.queue.limits import Limits
 from orchestrator.runs.queue.policy import decide
-from orchestrator.runs.queue.state import QueueState
+from orchestrator.runs.queue.state import QueueState, in_the_way_of_a_bench
 from orchestrator.store.database import Database
 from orchestrator.store.files import tail_of
 from orchestrator.store.queue.submissions import Outcome, SubmissionRecord
@@ -88,10 +88,11 @@ class Dispatcher:
 
     def _dispatch(self) -> None:
         self._collect_ended_workers()
-        state = QueueState.read(self._database)
-        decision = decide(state.due, state.running, self._inventory.overlap(), self._limits.running)
+        state, overlap = QueueState.read(self._database), self._inventory.overlap()
+        decision = decide(state.due, state.running, overlap, self._limits.running)
+        in_the_way = decision.ask_to_yield | in_the_way_of_a_bench(self._database, state, overlap)
         for entry in state.running:
-            should_yield = entry.number in decision.ask_to_yield
+            should_yield = entry.number in in_the_way
             if should_yield != bool(state.rows[entry.number]["should_yield"]):
                 SubmissionRecord(self._database, entry.number).update(should_yield=should_yield)
         for number in decision.start:

@@ -3,7 +3,6 @@
 import statistics
 import time
 
-from orchestrator.runs.bench.options import BenchOptions
 from orchestrator.spec.campaign.campaign import Campaign
 from orchestrator.spec.job.job import Job
 from orchestrator.store.database import Database
@@ -21,13 +20,6 @@ def of_work(database: Database, work: Job | Campaign) -> float:
     if ends_at := work.ends_at(now := time.time()):
         return ends_at - now
     return sum(_of_job(database, member.job) for member in work.members)
-
-
-def of_bench(options: BenchOptions) -> float:
-    measure = options.measure
-    timing = len(options.modules) * measure.repeat * measure.min_repeat_ms / 1000
-    gate = 0 if options.max_slowdown is None else options.gate_seconds
-    return START_AND_FINISH + timing + gate + (options.duration or 0)
 
 
 def _of_job(database: Database, job: Job) -> float:

@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
+from orchestrator.runs.bench.options import SHORT_BENCH
 from orchestrator.runs.queue.policy import Entry, Overlap, in_order
 from orchestrator.runs.scheduler.executor import hardware_of
 from orchestrator.runs.scheduler.time_budget import Requirements
 from orchestrator.spec.inventory.inventory import Inventory
+from orchestrator.states import DeviceState
 from orchestrator.store.database import Database
+from orchestrator.store.heartbeats import HEARTBEAT_TIMEOUT_SECONDS
 from orchestrator.store.queue.submissions import recent_use, unfinished_submissions
 from orchestrator.store.runs import RunRecord
 from orchestrator.store.status import UNFINISHED, RunStage, RunStatus
@@ -51,6 +54,26 @@ class QueueState:
         waiting = in_order(waiting, running, used)
         due = [each for each in waiting if _is_due(database, rows[each.number])]
         return cls(waiting, running, due, rows)
+
+
+def in_the_way_of_a_bench(database: Database, state: QueueState, overlap: Overlap) -> set[int]:
+    """Return the jobs whose leases a short `orchestrate bench` on this store is waiting for."""
+    sql = """
+        SELECT key, state, at, max(device_states.id) FROM watches
+            CROSS JOIN device_states ON watch = watches.id JOIN devices ON devices.name = device
+        WHERE watches.seen_at > ? AND NOT is_over AND holder GLOB ? GROUP BY watch, device
+    """
+    given = [time.time() - HEARTBEAT_TIMEOUT_SECONDS, f"* ({SHORT_BENCH}, process *)"]
+    waits = [row for row in database.query(sql, given) if row["state"] == DeviceState.WAITING]
+    return {
+        entry.number
+        for entry in state.running
+        for wait in waits
+        # A job that has started since is behind the bench in the devices' own queues.
+        if entry.can_yield
+        and entry.pools & overlap(wait["key"])
+        and state.rows[entry.number]["resumed_at"] < wait["at"]
+    }
 
 
 def _is_due(database: Database, row: sqlite3.Row) -> bool:
