@@ -1,7 +1,6 @@
 """Runs long work while the terminal shows its progress, and stops it cleanly at Ctrl-C."""
 
 import signal
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -14,7 +13,7 @@ from orchestrator.cli.detach import report_to_parent
 from orchestrator.cli.output import plain_console
 from orchestrator.cli.views.activity import live_lines
 from orchestrator.cli.watch import LINE_INTERVAL, REFRESH_SECONDS, screen
-from orchestrator.runs.context import RunContext, Stopped
+from orchestrator.runs.context import RunContext, Stopped, start_work
 from orchestrator.store.campaign_documents import RunOrCampaign, document_of
 from orchestrator.store.campaigns import CampaignRecord, find_run_or_campaign
 from orchestrator.store.database import Database, StoreError
@@ -78,19 +77,11 @@ def _start(work: Callable[[RunContext], T], context: RunContext) -> Future[T]:
             raise Stopped
         context.interrupt.set()
 
-    def run() -> None:
-        try:
-            result.set_result(work(context))
-        except BaseException as error:  # noqa: BLE001 (raised again in the main thread)
-            result.set_exception(error)
-
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup it stays ignored.
         signal.signal(signal.SIGHUP, interrupt)
-    result: Future[T] = Future()
-    threading.Thread(target=run, name="work", daemon=True).start()
-    return result
+    return start_work(lambda: work(context))
 
 
 def _is_running(result: Future[T], context: RunContext, timeout: float) -> bool:

@@ -2,8 +2,10 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from orchestrator.errors import OrchestratorError
 from orchestrator.farm.concurrency import PollSchedule
@@ -11,6 +13,8 @@ from orchestrator.store.run_lock import RunLock
 from orchestrator.store.status import RunStatus
 from orchestrator.timeouts import DEFAULT_TIMEOUTS, Timeouts
 from orchestrator.toolchains.heavy_work import GateWatcher, heavy_work
+
+T = TypeVar("T")
 
 
 class Stopped(OrchestratorError):
@@ -84,3 +88,17 @@ class RunContext:
     def stop_if_asked(self) -> None:
         if self.should_stop:
             raise Stopped
+
+
+def start_work(work: Callable[[], T]) -> Future[T]:
+    """Start work in a thread that does not keep the process alive, in case it is slow to stop."""
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:  # noqa: BLE001 (raised again in the caller's thread)
+            result.set_exception(error)
+
+    result: Future[T] = Future()
+    threading.Thread(target=run, name="work", daemon=True).start()
+    return result

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.errors import OrchestratorError, RunError, UnavailableError
-from orchestrator.runs.context import RunContext, Stopped
+from orchestrator.runs.context import RunContext, Stopped, start_work
 from orchestrator.runs.heartbeat import periodic_write
 from orchestrator.spec.reader.durations import format_duration
 from orchestrator.store.database import Database, DiskFullError, StoreError
@@ -67,7 +67,7 @@ class _Worker:
         self._stop_with_the_service()
         attempt = Attempt(self._record, self._options.devices, self._seconds_left, self._context)
         with periodic_write("attempt", _HEARTBEAT_SECONDS, lambda _: self._record.beat()):
-            outcome = self._supervise(_in_a_thread(perform, attempt))
+            outcome = self._supervise(start_work(lambda: perform(attempt)))
         shutil.rmtree(self._record.files_folder, ignore_errors=True)
         if outcome:
             self._store(outcome)
@@ -147,15 +147,3 @@ class _Worker:
         else:
             self._context.log("back in the queue, to be resumed")
             record.requeue()
-
-
-def _in_a_thread(perform: Perform, attempt: Attempt) -> Future[Outcome]:
-    def work() -> None:
-        try:
-            result.set_result(perform(attempt))
-        except BaseException as error:  # noqa: BLE001 (raised again in the main thread)
-            result.set_exception(error)
-
-    result: Future[Outcome] = Future()
-    threading.Thread(target=work, name="work", daemon=True).start()
-    return result

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 from urllib.parse import quote
 from zipfile import ZipFile
 
@@ -107,10 +108,16 @@ def _archive(paths: Sequence[Path], saved_as: str) -> Response:
             with ZipFile(draft, "w", strict_timestamps=False) as archive:
                 for path in paths:
                     archive.write(path, f"{saved_as.removesuffix('.zip')}/{path.name}")
-            draft.seek(0)
-            yield from iter(partial(draft.read, _CHUNK_BYTES), b"")
+            yield from chunks_of(draft)
 
     return StreamingResponse(chunks(), media_type=_BYTES, headers=disposition(saved_as))
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    """Yield a file from its start, and close it."""
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 
 
 def report_of(record: RunRecord | CampaignRecord, suffix: str) -> Response:

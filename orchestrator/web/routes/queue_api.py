@@ -1,9 +1,7 @@
 """The routes that read the service's queue. A job is named as on the command line."""
 
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Annotated
 
@@ -20,12 +18,12 @@ from orchestrator.store.queue.lookup import find_job, find_run_with_modules
 from orchestrator.store.queue.submissions import EXPORT_FILE
 from orchestrator.store.status import UNFINISHED
 from orchestrator.web import schemas
-from orchestrator.web.routes.downloads import disposition, report_of
+from orchestrator.web.routes.downloads import chunks_of, disposition, report_of
 from orchestrator.web.site import Admin, Reader, ThisService, User
 
 router = APIRouter(responses={"4XX": {"model": schemas.Failure}})
 
-_CHUNK_BYTES = 1 << 20
+_LOG_BYTES = 1 << 20
 
 
 @router.get("/jobs")
@@ -59,7 +57,7 @@ def log(
     if lock.log_path.exists():
         with lock.log_path.open("rb") as file:
             file.seek(min(offset, file.seek(0, os.SEEK_END)))
-            data = file.read(_CHUNK_BYTES)
+            data = file.read(_LOG_BYTES)
     data = data[: data.rfind(b"\n") + 1] or data
     text = data.decode(errors="replace")
     text = without_root(text, submission.files_folder) if submission else text
@@ -93,7 +91,7 @@ def export(
         record_action(service.database, user.name, "download", name)
         unless_sent.pop_all()
     headers = {**disposition(f"{name}.zip"), "Content-Length": str(file.seek(0, os.SEEK_END))}
-    return StreamingResponse(_chunks(file), media_type="application/zip", headers=headers)
+    return StreamingResponse(chunks_of(file), media_type="application/zip", headers=headers)
 
 
 @router.get("/audit")
@@ -113,9 +111,3 @@ def _finished_export(database: Database, job: str, user: str) -> IO[bytes] | Non
     except FileNotFoundError:
         cause = f"{submission.id} has no files now, and its status is {row['status']}"
         raise RunError(cause, "Export its run again.") from None
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
