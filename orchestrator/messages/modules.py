@@ -83,8 +83,6 @@ class Evaluate:
     min_repeat_ms: int = 0
     footprint: bool = False
     """Also measure each one's start-up, and take single timings."""
-    for_the_fastest: bool = False
-    """Take no single timings of a module that is far slower than another."""
     baselines: dict[str, int] = field(default_factory=dict)
     """How many baselines each device has, which take part in the rounds through `TimeBaseline`."""
 

@@ -11,7 +11,6 @@ from orchestrator.engine.measure.single_timings import Timer, count_for, take_si
 from orchestrator.messages.modules import Evaluate, ModuleRun, ModuleWithInputs
 from orchestrator.ratios import interleave
 
-_FAR_SLOWER = 1.25
 _MOST_EXTRA_SECONDS = 1800
 # A baseline may be slower than any module, and its first turn includes its load.
 _BASELINE_SECONDS = 120
@@ -58,17 +57,10 @@ def _time(timers: Sequence[Timer], request: Evaluate) -> list[ModuleRun]:
         return timer(request.min_repeat_ms, 1)[0]
 
     times = interleave([partial(one_round, each) for each in timers], request.rounds)
-    counts = _counts(times, request) if request.footprint else [0] * len(timers)
+    # Even of a module that is far slower here, since the pool's other devices may select it.
+    counts = [
+        count_for(median, request.rounds, request.min_repeat_ms) if request.footprint else 0
+        for median in map(statistics.median, times)
+    ]
     pairs = zip(times, take_single_timings(timers, counts), strict=True)
     return [ModuleRun("", seconds, samples=samples) for seconds, samples in pairs]
-
-
-def _counts(times: Sequence[Sequence[float]], request: Evaluate) -> list[int]:
-    """Return how many single timings to take of each, given the rounds' times."""
-    medians = list(map(statistics.median, times))
-    counts = [count_for(each, request.rounds, request.min_repeat_ms) for each in medians]
-    of_modules = medians[: len(request.modules)]
-    for position, seconds in enumerate(of_modules):
-        if request.for_the_fastest and seconds > _FAR_SLOWER * min(of_modules):
-            counts[position] = 0
-    return counts

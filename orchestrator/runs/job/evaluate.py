@@ -96,9 +96,7 @@ def measure_modules(
     """Verify and time the modules and baselines on every device in service, and on at least one."""
     engine, with_inputs = session.engine, [each.with_inputs(model) for each in modules.values()]
     measure = job.measure
-    evaluation = Evaluate(
-        with_inputs, measure.repeat, measure.min_repeat_ms, footprint=True, for_the_fastest=True
-    )
+    evaluation = Evaluate(with_inputs, measure.repeat, measure.min_repeat_ms, footprint=True)
     with context.heavy_work():
         files, no_baseline = files_to_time(job, model)
     compared: list[Compared] = []
