@@ -226,7 +226,8 @@ def _as_json(value: object) -> object:
     if isinstance(value, JsonModel):
         return value.as_json()
     if isinstance(value, list | tuple):
-        return list(map(_as_json, value))
+        # Single timings are most of a result, so they are spared a call each.
+        return [each if type(each) is float else _as_json(each) for each in value]
     if isinstance(value, StrEnum):
         return value.value
     return _fields_as_json(value) if is_dataclass(value) else value

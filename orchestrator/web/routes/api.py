@@ -4,11 +4,13 @@ import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, Response
+from pydantic import TypeAdapter
 
 from orchestrator import SCHEMA_VERSION
 from orchestrator.store.campaigns import find_campaign
 from orchestrator.store.documents import RunDocument, run_document
+from orchestrator.store.results import Document
 from orchestrator.store.runs import all_runs, find_run
 from orchestrator.store.summaries.campaigns import campaign_summaries, campaign_summary
 from orchestrator.store.summaries.devices import device_summaries
@@ -24,6 +26,7 @@ Limit = Annotated[int, Query(ge=1, le=100)]
 Offset = Annotated[int, Query(ge=0)]
 
 _EVENTS = 200
+_DOCUMENT = TypeAdapter(Document)
 
 
 @router.get("/devices")
@@ -46,11 +49,13 @@ def device(
 
 
 @router.get("/runs", response_model=schemas.Runs)
-def runs(database: Reader, limit: Limit = 50, offset: Offset = 0) -> JSONResponse:
+def runs(database: Reader, limit: Limit = 50, offset: Offset = 0) -> Response:
     """The newest runs first, as `orchestrate status --json` gives them."""
     every = all_runs(database)
     documents = [run_document(each).as_json() for each in every[offset : offset + limit]]
-    return JSONResponse({"schema_version": SCHEMA_VERSION, "total": len(every), "runs": documents})
+    listing = {"schema_version": SCHEMA_VERSION, "total": len(every), "runs": documents}
+    # The standard library takes several times as long over so many floats.
+    return Response(_DOCUMENT.dump_json(listing), media_type="application/json")
 
 
 @router.get("/runs/{run}", response_model=RunDocument)
