@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 import zipfile
 
 import onnx
@@ -10,6 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from orchestrator.runs.export_contents import exported_files
+from orchestrator.store.database import Database
+from orchestrator.store.runs import RunRecord
 from tests.support.certificates import write_certificate
 from tests.support.command import COMMAND, QUICK_MEASURE, orchestrate, write_inventory, write_job
 from tests.support.dashboard import browser
@@ -21,6 +24,7 @@ from tests.support.service import running_service, wait_for
 pytestmark = pytest.mark.slow
 
 HERE = {"name": "here", "key": "local", "transport": "local", "threads": 1}
+LONGER_THAN_A_START = 6
 SLOW = {"timeout": 240_000}
 
 
@@ -123,6 +127,38 @@ def test_a_bench_interrupts_a_night_of_tuning_which_also_outlives_the_service(tm
     counts = "SELECT count(DISTINCT run), count(DISTINCT workload || fingerprint) FROM trials"
     assert stored(service.home, counts) == [(1, trials())]
     assert len(stored(service.home, "SELECT id FROM campaigns")) == 1
+
+
+def test_work_waits_for_its_busy_run_and_a_campaigns_owner_may_cancel_one_run(tmp_path):
+    write_inventory(tmp_path, HERE)
+    job = write_job(tmp_path, "long", trials=5000)
+    (night := tmp_path / "night.yaml").write_text("jobs: long.yaml")
+    with running_service(tmp_path) as service, service.client("ann") as ann:
+
+        def cancel_as(user, run):
+            return service.ask(user, f"/api/runs/{run}/cancel", "POST").status
+
+        def is_running(table):
+            return stored(service.home, f"SELECT status FROM {table}") == [("running",)]
+
+        first = ann.submit(job)["submission"]["id"]
+        run = wait_for(lambda: ann.status(first)["submission"]["run"])
+        ann.cancel(first)
+        with Database(service.home, read_only=True) as database:
+            lock = RunRecord(database, run).lock
+        with lock.held():
+            single = ann.submit(job)["submission"]["id"]
+            wait_for(lambda: f"waiting for {run}" in "".join(ann.logs(single)))
+            wait_for(lambda: ann.status(single)["status"] == "queued")
+            ann.cancel(single)
+            campaign = ann.submit(night)["submission"]["id"]
+            wait_for(lambda: is_running("campaign_jobs"))
+            time.sleep(LONGER_THAN_A_START)
+            assert ann.status(campaign)["status"] == "running"
+        wait_for(lambda: is_running("runs") and ann.status(campaign)["runs"])
+        assert [cancel_as(user, run) for user in ("bob", "ann")] == [403, 202]
+        ann.wait(campaign)
+    assert lock.cancellation.by == "ann"
 
 
 def test_a_model_is_dropped_into_a_browser_followed_and_downloaded(tmp_path):
