@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from orchestrator.errors import InputError, RunError, SeveralErrors, UnavailableError
+from orchestrator.errors import SeveralErrors, error_with_status
 from orchestrator.runs.context import RunContext
 from orchestrator.spec.inventory.inventory import Inventory, load_inventory
 
@@ -44,6 +44,6 @@ def as_one_error() -> Iterator[None]:
         first = several.errors[0]
         while isinstance(first, SeveralErrors):
             first = first.errors[0]
-        kinds = {each.exit_status: each for each in (InputError, UnavailableError)}
-        kind = kinds.get(several.exit_status, RunError)
-        raise first if str(first) == str(several) else kind(str(several)) from None
+        if str(first) == str(several):
+            raise first from None
+        raise error_with_status(several.exit_status, str(several)) from None

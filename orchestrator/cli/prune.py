@@ -6,7 +6,6 @@ import typer
 
 from orchestrator.cli.options import JsonOption
 from orchestrator.cli.output import print_json
-from orchestrator.errors import InputError, InvalidValue
 
 if TYPE_CHECKING:
     from orchestrator.store.retention import Retention
@@ -55,20 +54,11 @@ def prune(
 
 
 def retention_of(readings: str, uploads: str, results: str, cache: str) -> "Retention":
+    from orchestrator.spec.reader.durations import duration_option
     from orchestrator.store.retention import Retention
 
     def seconds(kind: str, text: str) -> float | None:
-        return None if text.strip().lower() == "forever" else duration(f"--keep-{kind}", text)
+        is_forever = text.strip().lower() == "forever"
+        return None if is_forever else duration_option(f"--keep-{kind}", text)
 
     return Retention(*map(seconds, _NOUNS, (readings, uploads, results, cache)))
-
-
-def duration(option: str, text: str) -> float:
-    from orchestrator.spec.reader.durations import parse_duration
-
-    try:
-        if (seconds := parse_duration(text)) <= 0:
-            raise InvalidValue("it must be more than nothing", "Write it like 8h or 30d.")
-    except InvalidValue as invalid:
-        raise InputError(f"{option}: {invalid.cause}", invalid.remedy) from None
-    return seconds

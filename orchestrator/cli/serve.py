@@ -78,6 +78,7 @@ def serve(
     from orchestrator.runs.queue.housekeeping import housekeeping
     from orchestrator.runs.queue.inventory_file import InventoryFile
     from orchestrator.runs.queue.limits import Limits
+    from orchestrator.spec.reader.durations import duration_option
     from orchestrator.store.database import Database
     from orchestrator.store.queue.tokens import all_tokens
     from orchestrator.store.run_lock import AlreadyRunning, RunLock
@@ -97,7 +98,7 @@ def serve(
     if tls := server.Tls(tls_cert, tls_key) if tls_cert else None:
         tls.check()
     running = max_running or max(1, psutil.virtual_memory().total // _MEMORY_PER_JOB)
-    seconds = prune.duration("--max-time", max_time)
+    seconds = duration_option("--max-time", max_time)
     limits = Limits(_size(max_upload), max_queue, max_per_user, max_trials, seconds, running)
     retention = prune.retention_of(keep_readings, keep_uploads, keep_results, keep_cache)
     inventory = InventoryFile(inventory_path)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.errors import InputError, InvalidValue, quoted
+from orchestrator.errors import InputError, quoted
 from orchestrator.spec.job.settings import Measure
-from orchestrator.spec.reader.durations import parse_duration
+from orchestrator.spec.reader.durations import duration_option
 
 SHORT_BENCH = "bench"
 
@@ -79,8 +79,8 @@ def bench_options(
         Measure(repeat=repeat, min_repeat_ms=min_repeat_ms),
         profile,
         None if max_slowdown is None else _share(max_slowdown),
-        _GATE_SECONDS if time is None else _seconds("--time", time),
-        None if duration is None else _seconds("--duration", duration),
+        _GATE_SECONDS if time is None else duration_option("--time", time),
+        None if duration is None else duration_option("--duration", duration),
     )
 
 
@@ -92,13 +92,3 @@ def _share(text: str) -> float:
         return 0
     cause = f"--max-slowdown: {quoted(text)} is not a percentage of 0% or more"
     raise InputError(cause, "Write it with its sign, like 5% or 2.5%.")
-
-
-def _seconds(option: str, text: str) -> float:
-    try:
-        seconds = parse_duration(text)
-    except InvalidValue as invalid:
-        raise InputError(f"{option}: {invalid.cause}", invalid.remedy) from None
-    if seconds < 1:
-        raise InputError(f"{option}: {quoted(text)} is too short", "Write 1s or more.")
-    return seconds

@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrator.errors import InvalidValue, quoted
+from orchestrator.errors import InputError, InvalidValue, quoted
 
 _UNITS = {
     name: seconds
@@ -39,6 +39,17 @@ def parse_duration(text: str) -> float:
     seconds = sum(float(number) * unit for (number, _), unit in zip(parts, units, strict=True))
     if seconds > _LONGEST:
         raise InvalidValue(f"{quoted(text)} is longer than a year", "Write 365d at most.")
+    return seconds
+
+
+def duration_option(option: str, text: str) -> float:
+    """Return the seconds of a command's option, which must be at least one."""
+    try:
+        seconds = parse_duration(text)
+    except InvalidValue as invalid:
+        raise InputError(f"{option}: {invalid.cause}", invalid.remedy) from None
+    if seconds < 1:
+        raise InputError(f"{option}: {quoted(text)} is too short", "Write 1s or more.")
     return seconds
 
 
