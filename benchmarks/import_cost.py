@@ -1,10 +1,11 @@
 """The time and the memory that it takes to import a 100 MB model, and build and verify it untuned.
 
 The model is a ResNet-50 with random weights. Memory is given above idle: less what the same command
-takes for the tiny network.
+takes for the tiny network. The baseline, whose memory is ONNX Runtime's, is on in one run of two.
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import time
@@ -51,16 +52,16 @@ def _bottleneck(net: Network, x: Features, channels: int, stride: int) -> Featur
     return net.activate(net.add(branch, shortcut), "relu")
 
 
-def cost_of(model: Path, tuner: str, bench: Workbench) -> Cost:
+def cost_of(model: Path, tuner: str, baseline: str, bench: Workbench) -> Cost:
     """Run the model with no trials on an empty store, and return the peaks of the whole command."""
     job = {
         "model": {"path": str(model)},
         "devices": "ssh",
         "tuning": {"tuner": tuner, "trials": 0},
-        "measure": {"repeat": 1, "min_repeat_ms": 0},
+        "measure": {"repeat": 1, "min_repeat_ms": 0, "baseline": baseline},
     }
     path = write_yaml(bench.folder / "job.yaml", job)
-    home = bench.folder / f"{tuner}-{model.stem}"
+    home = bench.folder / f"{tuner}-{baseline}-{model.stem}"
     started, host, device = time.monotonic(), 0.0, 0.0
     with subprocess.Popen(
         [*COMMAND, "run", path, "--devices", bench.folder / "devices.yaml"],
@@ -86,9 +87,9 @@ def main() -> None:
         onnx.save(build_builtin("tiny"), tiny)
         onnx.save(resnet50(), large)
         size = large.stat().st_size / 1e6
-        for tuner in tuners:
-            idle, cost = cost_of(tiny, tuner, bench), cost_of(large, tuner, bench)
-            report[tuner] = {
+        for tuner, baseline in itertools.product(tuners, ("none", "auto")):
+            idle, cost = (cost_of(model, tuner, baseline, bench) for model in (tiny, large))
+            report[f"{tuner}, baseline {baseline}"] = {
                 "file_megabytes": round(size),
                 "seconds": round(cost.seconds, 1),
                 "host": _above_idle(cost.host_megabytes, idle.host_megabytes, size),
